@@ -1,0 +1,1 @@
+"""A layered malware scanner that explains its verdicts and admits what it could not read."""

@@ -1,0 +1,3 @@
+from malsieve.cli.main import main
+
+main()

@@ -1,0 +1,78 @@
+"""All that the commands print passes through here, so that no control character reaches a terminal."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from malsieve.core.progress import Progress, silent
+from malsieve.core.text import printable
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
+JobsOption = Annotated[
+    int | None, typer.Option("--jobs", "-j", min=1, help="Worker processes.", show_default="one per core")
+]
+
+
+def command(help: str | None = None) -> typer.Typer:
+    """The `app` of a command module. With `help`, it is a group of subcommands."""
+    return typer.Typer(help=help, add_completion=False, no_args_is_help=help is not None)
+
+
+def say(line: str = "", **style: Any) -> None:
+    """One line on stdout, styled as by `typer.secho`."""
+    typer.secho(_encodable(line), **style)
+
+
+def warn(line: str) -> None:
+    """One line on stderr."""
+    typer.echo(_encodable(line), err=True)
+
+
+def say_json(document: object) -> None:
+    """One line of JSON on stdout. It takes dataclasses and Structs, and writes NaN as null."""
+    typer.echo(json.dumps(json.loads(msgspec.json.encode(document))))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *([printable(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for number, row in enumerate(cells):
+        say("  ".join(map(str.ljust, row, widths)).rstrip(), bold=number == 0 or None)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Shows the stage in hand on stderr, where that is a terminal."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = (
+        rich.TextColumn("{task.description}", markup=False),
+        rich.BarColumn(),
+        rich.MofNCompleteColumn(),
+        rich.TimeElapsedColumn(),
+    )
+    with rich.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda stage, done, total: bar.update(
+            task, description=printable(stage), completed=done, total=total
+        )
+
+
+class LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(f"{record.levelname.lower()}: {record.getMessage()}")
+
+
+def _encodable(line: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return printable(line).encode(encoding, "backslashreplace").decode(encoding)

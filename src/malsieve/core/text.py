@@ -1,0 +1,18 @@
+"""Text that came from a scanned file or its name."""
+
+
+def printable(text: str) -> str:
+    """Spell out control, bidirectional and other invisible characters, so they cannot act on a screen."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def valid_text(name: str) -> str:
+    """A file name as valid Unicode: bytes that are not UTF-8 become `\\xNN`."""
+    if name.isascii():
+        return name
+    try:
+        return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    except UnicodeEncodeError:  # a lone UTF-16 surrogate, which Windows allows in a name
+        return name.encode(errors="backslashreplace").decode()

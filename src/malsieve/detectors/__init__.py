@@ -1,0 +1,1 @@
+"""Features plus a model or a rule to evidence."""

@@ -1,0 +1,1 @@
+"""The scanner: walking, members, workers, limits and the verdict policy."""

@@ -1,0 +1,1 @@
+"""Bytes to a typed view, or to members."""

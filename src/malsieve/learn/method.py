@@ -1,0 +1,66 @@
+"""The one interface behind train, evaluate, calibrate, replay and scan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from malsieve.core.progress import Progress, silent
+from malsieve.learn.table import Table
+
+Target = Literal["label", "family"]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a method is to learn about a table's rows, and how."""
+
+    classes: NDArray[np.intp]  # 0 clean and 1 malicious, or for families their number from 0
+    target: Target = "label"
+    weights: NDArray[np.float64] | None = None
+    families: Sequence[str] | None = None  # by row, where the data names them; "" for none
+    groups: NDArray[np.intp] | None = None  # near-duplicates, which an inner split keeps together
+    options: Mapping[str, str] = field(default_factory=dict)  # only names in `Method.options`
+    seed: int = 0
+    progress: Progress = silent
+
+
+class Contribution(NamedTuple):
+    feature: str  # a column, a token or `vector[INDEX]`
+    weight: float  # positive where it raised the score
+
+
+class Method(ABC):
+    """A fitted way of scoring rows. It holds its own vocabulary and scaling, so it takes any Table."""
+
+    targets: ClassVar[frozenset[Target]] = frozenset({"label", "family"})
+    feature_set: ClassVar[str | None] = None  # its default for raw files; None to go by their type
+    options: ClassVar[Mapping[str, str]] = {}  # what `train --option NAME=VALUE` takes, with a line of help
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, table: Table, lesson: Lesson) -> Self:
+        """The same table and lesson give the same model."""
+
+    @abstractmethod
+    def score(self, table: Table) -> NDArray[np.float64]:
+        """Scores from 0 to 1, with a row of NaN where it cannot judge.
+
+        The shape is (rows, 1) for detection, higher for malware, and (rows, families) for families.
+        """
+
+    @abstractmethod
+    def explain(self, table: Table) -> list[Contribution]:
+        """What moved the first row's score (for families, the winner's), strongest first."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write JSON, LightGBM text or safetensors files: loading must run no code."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Path) -> Self: ...

@@ -1,0 +1,83 @@
+"""The features of many files, by column."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from malsieve.core.features import Features
+
+Indices = NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Ragged:
+    """A list of words for each row. Row `i` is `ids[offsets[i]:offsets[i + 1]]`, which index `vocabulary`."""
+
+    vocabulary: Sequence[str]
+    ids: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, rows: Iterable[Iterable[str]]) -> Self:
+        numbering: dict[str, int] = {}
+        ids: list[int] = []
+        offsets = [0]
+        for row in rows:
+            ids.extend([numbering.setdefault(word, len(numbering)) for word in row])
+            offsets.append(len(ids))
+        return cls(list(numbering), np.array(ids, np.int32), np.array(offsets, np.int64))
+
+    def row(self, index: int) -> list[str]:
+        return [self.vocabulary[i] for i in self.ids[self.offsets[index] : self.offsets[index + 1]].tolist()]
+
+    def take(self, rows: Indices) -> "Ragged":
+        lengths = np.diff(self.offsets)[rows]
+        offsets = np.concatenate([[0], np.cumsum(lengths)])
+        sources = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
+        return Ragged(self.vocabulary, self.ids[sources], offsets)
+
+    def renumbered(self, numbering: Mapping[str, int], other: int = -1) -> NDArray[np.int32]:
+        """`ids` in a model's own numbering, with `other` for the words that it lacks."""
+        return np.array([numbering.get(word, other) for word in self.vocabulary], np.int32)[self.ids]
+
+
+@dataclass(frozen=True)
+class Table:
+    """`Features` for `size` rows. A missing number is NaN. The vocabularies may hold words of no row."""
+
+    size: int
+    vector: NDArray[np.float32] | None = None
+    numbers: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    tokens: Ragged | None = None
+    sequence: Ragged | None = None
+    text: Sequence[str] | None = None
+
+    @classmethod
+    def of(cls, rows: Sequence[Features]) -> Self:
+        vectors = [row.vector for row in rows if row.vector is not None]
+        numbers = [row.numbers or {} for row in rows]
+        names = dict.fromkeys(name for row in numbers for name in row)
+        tokens, sequences, texts = (
+            [getattr(row, kind) for row in rows] for kind in ("tokens", "sequence", "text")
+        )
+        return cls(
+            len(rows),
+            np.stack(vectors) if vectors else None,
+            {name: np.array([row.get(name, np.nan) for row in numbers], np.float64) for name in names},
+            None if None in tokens else Ragged.of(tokens),
+            None if None in sequences else Ragged.of(sequences),
+            None if None in texts else texts,
+        )
+
+    def take(self, rows: Indices) -> "Table":
+        return Table(
+            len(rows),
+            None if self.vector is None else self.vector[rows],
+            {name: column[rows] for name, column in self.numbers.items()},
+            self.tokens and self.tokens.take(rows),
+            self.sequence and self.sequence.take(rows),
+            self.text and [self.text[row] for row in rows.tolist()],
+        )

@@ -1,0 +1,1 @@
+"""What is kept on disk: models, rules, hash lists, labels and quarantine."""
