@@ -1,12 +1,202 @@
-"""A file's type, from its content alone."""
+"""A file's type, from its content alone. This runs on every member, so it reads only a few places."""
 
 import mmap
+import re
+from collections.abc import Callable
 
-_MAGIC = {b"MZ": "pe", b"\x7fELF": "elf", b"%PDF-": "pdf"}
+from malsieve.formats import zip_directory
+
+_Data = bytes | mmap.mmap
+_HEAD = 1024
+
+TEXT_TYPES = frozenset({"text", "script", "html", "xml", "vba", "sandbox-report"})
+IMAGE_TYPES = frozenset({"png", "jpeg", "gif", "webp", "tiff", "bmp", "ico"})
+PROGRAM_TYPES = frozenset({"pe", "elf", "macho", "dex"})
+
+# Patterns for the first bytes. Those spelt in letters reach into a binary field, so prose does not match.
+_MAGIC = {
+    "pe": rb"MZ",
+    "elf": rb"\x7fELF",
+    "macho": rb"\xfe\xed\xfa[\xce\xcf]|[\xce\xcf]\xfa\xed\xfe|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]",
+    "java-class": rb"\xca\xfe\xba\xbe",
+    "dex": rb"dex\n0\d\d\0",
+    "wasm": rb"\0asm",
+    "android-message": rb"MSVA",
+    "lnk": rb"L\0\0\0\x01\x14\x02\0",
+    "png": rb"\x89PNG\r\n",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"RIFF....WEBP",
+    "tiff": rb"II\*\0|MM\0\*",
+    "bmp": rb"BM....\0\0\0\0...\0[\x0c\x28\x38\x6c\x7c]\0\0\0",
+    "ico": rb"\0\0\x01\0[\x01-\x40]\0...\0[\0\x01]\0",
+    "zip": rb"PK(?:\x03\x04|\x05\x06|\x07\x08|00PK\x03\x04)",
+    "gzip": rb"\x1f\x8b\x08",
+    "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
+    "xz": rb"\xfd7zXZ\0",
+    "zstd": rb"\x28\xb5\x2f\xfd",
+    "lzma": rb"\x5d\0\0(?:[\x01\x02\x04\x08\x10\x20\x40\x80]\0|\0[\x01\x02\x04])(?:\xff{8}|....\0{4})\0",
+    "lz4": rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18",
+    "lzip": rb"LZIP[\0\x01]",
+    "compress": rb"\x1f\x9d[\x89-\x90]",
+    "7z": rb"7z\xbc\xaf\x27\x1c",
+    "rar": rb"Rar!\x1a\x07",
+    "cab": rb"MSCF\0\0\0\0",
+    "ar": rb"!<arch>\n",
+    "cpio": rb"07070[12][0-9A-Fa-f]{104}|070707[0-7]{70}|\xc7\x71.{18}[^\0]\0|\x71\xc7.{18}\0[^\0]",
+    "rpm": rb"\xed\xab\xee\xdb",
+    "xar": rb"xar!\0",
+    "lha": rb"..-l(?:h[0-7d]|z[45s])-.{13}[\0-\x03]",
+    "arj": rb"\x60\xea.[\0-\x0a][\x1e-\x40].....\x02",
+    "chm": rb"ITSF[\x02\x03]\0\0\0",
+    "sis": rb"....(?:\x12\x3a\0\x10|\x6d\0\0\x10)\x19\x04\0\x10",
+    "szdd": rb"SZDD\x88\xf0\x27\x33",
+    "ole": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    "activemime": rb"ActiveMime\0",
+    "onenote": rb"\xe4\x52\x5c\x7b\x8c\xd8\xa7\x4d\xae\xb1\x53\x78\xd0\x29\x96\xd3",
+    "tnef": rb"\x78\x9f\x3e\x22",
+    "rtf": rb"\{\\rt",  # all that Word asks for
+    "pdf": rb"%PDF-",
+    "sisx": rb"\x7a\x1a\x20\x10",
+    "kwaj": rb"KWAJ\x88\xf0\x27\xd1",
+    "ace": rb".{7}\*\*ACE\*\*.{3}[\0-\x08]",
+    "alz": rb"ALZ\x01",
+    "egg": rb"EGGA\0\x01",
+    "lzop": rb"\x89LZO\0",
+    "zisofs": rb"\x37\xe4\x53\x96\xc9\xdb\xd6\x07",
+    "installshield-cab": rb"ISc\(...[\x01\x02\x04]",
+    "wim": rb"MSWIM\0\0\0",
+    "squashfs": rb"hsqs.{24}[\x01-\x04]\0",
+    "vhd": rb"conectix\0",
+    "vhdx": rb"vhdxfile",
+    "vmdk": rb"KDMV[\x01-\x03]\0",
+    "qcow": rb"QFI\xfb",
+    "disk-image": rb"[\xeb\xe9]..(?:NTFS    |EXFAT   |.{51}FAT1[26]|.{79}FAT32)",
+}
+_MAGIC_TYPES = list(_MAGIC)
+_ANY_MAGIC = re.compile(b"|".join(b"(?:%b)()" % pattern for pattern in _MAGIC.values()), re.DOTALL)
+
+_TEXT_BYTES = bytes([*range(7, 14), 26, 27, *range(32, 256)])
+_HTML_TAG = re.compile(
+    rb"<(?:!doctype\s+html|html|head|body|script|iframe|meta|div|img|a|p|hta:\w+)[\s>/]", re.IGNORECASE
+)
+_SCRIPT = re.compile(rb"#!|<\?php|@echo\s+off", re.IGNORECASE)
+_HEADER_LINE = re.compile(rb"[A-Za-z][\w.-]{0,70}[ \t]*:")
+_HEADER_BLOCK = re.compile(rb"(?:[^\r\n]+\r?\n?)+")
+_MAIL_HEADER = re.compile(
+    rb"^(?:(?:from|received|return-path|delivered-to|message-id|mime-version|content-transfer-encoding)"
+    rb"[ \t]*:|content-type[ \t]*:\s*(?:multipart|message)/)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_MBOX = re.compile(rb"From [^\n]*\n>?[A-Za-z][\w.-]*:")
+_PDF_OBJECT = re.compile(rb"obj\s*<<")
+_REPORT_START = re.compile(rb'\{\s*"(?:statistics|info|target|behavior|CAPE|signatures|procmemory)"\s*:')
+_TAR_CHECKSUM = re.compile(rb" *([0-7]{3,7})[ \0]")
 
 
-def identify(data: bytes | mmap.mmap) -> str:
-    head = data[:8]
+def identify(data: _Data) -> str:
+    head = data[:_HEAD]
     if not head:
         return "empty"
-    return next((kind for magic, kind in _MAGIC.items() if head.startswith(magic)), "data")
+    is_text = not head.translate(None, _TEXT_BYTES)
+    if not is_text and is_tar_header(head):  # first, since a tar starts with a name of its maker's choice
+        return "tar"
+    if magic := _ANY_MAGIC.match(head):
+        kind = _MAGIC_TYPES[(magic.lastindex or 0) - 1]
+        if refined := _REFINE[kind](data) if kind in _REFINE else kind:
+            return refined
+    return disk_type(data) or _text_type(data, head, is_text)
+
+
+def is_tar_header(block: bytes) -> bool:
+    """By its checksum, since the oldest dialect has no magic."""
+    stated = _TAR_CHECKSUM.match(block, 148, 156)
+    if not stated or len(block) < 512:
+        return False
+    return block[257:262] == b"ustar" or int(stated[1], 8) == sum(block[:148] + block[156:512]) + 8 * 32
+
+
+def disk_type(data: _Data) -> str | None:
+    """Disk images, whose marks lie past a first part that may hold anything."""
+    if len(data) < 2048:
+        return None
+    if data[32769:32774] == b"CD001":
+        return "iso"
+    if data[32769:32774] == b"BEA01":
+        return "udf"
+    footer = data[-512:-503]
+    if footer == b"conectix\0":
+        return "vhd"
+    if footer.startswith(b"koly\0\0\0\4"):
+        return "dmg"
+    return "disk-image" if data[510:520] == b"\x55\xaaEFI PART" else None
+
+
+def holds_pdf(data: _Data) -> bool:
+    """PDF readers accept a header anywhere in the first kilobyte."""
+    at = data.find(b"%PDF-", 0, _HEAD + 5)
+    return at >= 0 and _PDF_OBJECT.search(data, at, at + 4096) is not None
+
+
+def _program_type(data: _Data) -> str | None:
+    at = int.from_bytes(data[60:64], "little")
+    if data[at : at + 4] == b"PE\0\0":
+        return "pe"
+    if data.find(b"This program", 64, 128) >= 0 and data[at : at + 2] not in (b"NE", b"LE", b"LX"):
+        return "pe"  # cut short or mangled, which the PE view reports
+    return "dos" if b"\0" in data[:64] else None
+
+
+def _zip_type(data: _Data) -> str:
+    listing = zip_directory.Listing(data)
+    if listing.has(b"AndroidManifest.xml"):
+        is_library = listing.has(b"classes.jar") and not listing.has(b"classes.dex")
+        return "zip" if is_library else "apk"
+    if listing.mentions(b".apk") and any(
+        map(listing.has, (b"base.apk", b"toc.pb", b"manifest.json", b"info.json", b"meta.sai_v2.json"))
+    ):
+        return "android-bundle"
+    return "zip"
+
+
+def _ar_type(data: _Data) -> str:
+    return "deb" if data[8:21] == b"debian-binary" else "ar"
+
+
+_REFINE: dict[str, Callable[[_Data], str | None]] = {"pe": _program_type, "zip": _zip_type, "ar": _ar_type}
+
+
+def _text_type(data: _Data, head: bytes, is_text: bool) -> str:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        head = head.decode("utf-16", "replace").encode()
+        is_text = not head.translate(None, _TEXT_BYTES)
+    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    if mail := _mail_type(data, start):
+        return mail
+    if holds_pdf(data):
+        return "pdf"
+    if _SCRIPT.match(start):
+        return "script"
+    if start.startswith(b"<") and _HTML_TAG.search(start):
+        return "html"
+    return _plain_type(data, start) if is_text else "data"
+
+
+def _mail_type(data: _Data, start: bytes) -> str | None:
+    if _MBOX.match(start):
+        return "mbox"
+    if _HEADER_LINE.match(start):
+        headers = _HEADER_BLOCK.search(data, 0, 1 << 16)
+        if headers and _MAIL_HEADER.search(headers[0].removeprefix(b"\xef\xbb\xbf")):
+            return "eml"
+    return None
+
+
+def _plain_type(data: _Data, start: bytes) -> str:
+    if start.startswith((b"<?xml", b"<svg")):
+        return "xml"
+    if start.startswith(b"Attribute VB_"):
+        return "vba"
+    if _REPORT_START.match(start) and data.find(b'"behavior"') >= 0 and data.find(b'"processes"') >= 0:
+        return "sandbox-report"
+    return "text"
