@@ -1,18 +1,21 @@
 """The one interface behind train, evaluate, calibrate, replay and scan."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
+from malsieve.learn.manifest import Target as Target
 from malsieve.learn.table import Table
 
-Target = Literal["label", "family"]
+N = TypeVar("N", int, float)
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,28 @@ class Lesson:
     weights: NDArray[np.float64] | None = None
     families: Sequence[str] | None = None  # by row, where the data names them; "" for none
     groups: NDArray[np.intp] | None = None  # near-duplicates, which an inner split keeps together
+    offsets: NDArray[np.float64] | None = None  # log-odds that each row starts from, for a correction
+    features: Collection[str] | None = None  # the only ones to use, where they were selected
+    background: Path | None = None  # models of ordinary compilers' code, for methods that duel with them
     options: Mapping[str, str] = field(default_factory=dict)  # only names in `Method.options`
     seed: int = 0
     progress: Progress = silent
+
+    @property
+    def outputs(self) -> int:
+        """The columns of `Method.score`."""
+        return 1 if self.target == "label" else int(self.classes.max()) + 1
+
+    def number(self, option: str, default: N) -> N:
+        """An option that must be a number, of the default's type and not negative."""
+        text = self.options.get(option)
+        try:
+            value = default if text is None else type(default)(text)
+            if 0 <= value < math.inf:
+                return value
+        except ValueError:
+            pass
+        raise MalsieveError(f"The option {option} takes a number such as {default}, not '{text}'.")
 
 
 class Contribution(NamedTuple):

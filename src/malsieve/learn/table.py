@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.features import Features
+from malsieve.learn.manifest import Columns
 
 Indices = NDArray[np.intp]
 
@@ -70,6 +71,16 @@ class Table:
             None if None in tokens else Ragged.of(tokens),
             None if None in sequences else Ragged.of(sequences),
             None if None in texts else texts,
+        )
+
+    @property
+    def columns(self) -> Columns:
+        return Columns(
+            0 if self.vector is None else self.vector.shape[1],
+            tuple(self.numbers),
+            self.tokens is not None,
+            self.sequence is not None,
+            self.text is not None,
         )
 
     def take(self, rows: Indices) -> "Table":

@@ -1,0 +1,153 @@
+"""A model: a manifest and the fitted method that it describes, kept as a folder of data."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from malsieve.core.errors import DamagedStore, MalsieveError
+from malsieve.core.files import sync_folder
+from malsieve.learn.manifest import MANIFEST, REPAIR, Manifest, verify
+from malsieve.learn.method import Contribution, Method
+from malsieve.learn.methods import METHODS
+from malsieve.learn.odds import logit, sigmoid
+from malsieve.learn.table import Table
+
+UNKNOWN = "unknown"
+_CORRECTION, _COMPANIONS, _ATTACHMENTS = "correction", "companions", "attachments"
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: Manifest
+    method: Method
+    correction: Method | None = None  # learned later, and added to the method's log-odds
+    companions: Mapping[str, "Model"] = field(default_factory=dict)  # other judgements of the same features
+    attachments: Mapping[str, bytes] = field(default_factory=dict)  # files that travel with it
+
+    def with_manifest(self, **changes: Any) -> Self:
+        return replace(self, manifest=msgspec.structs.replace(self.manifest, **changes))
+
+    def score(self, table: Table) -> NDArray[np.float64]:
+        """As `Method.score`."""
+        scores = self.method.score(table)
+        if self.correction is None:
+            return scores
+        return sigmoid(logit(scores) + logit(self.correction.score(table)))
+
+    def flags(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """The rows that a scan flags. For a model that never flags alone, those past its loose threshold."""
+        threshold = self.manifest.alarm or self.manifest.loose
+        return scores[:, 0] > (threshold.score if threshold else 0.5)
+
+    def families(self, scores: NDArray[np.float64]) -> list[str]:
+        """Each row's family: `unknown` where the method abstained, or the best score is too low."""
+        names = self.manifest.families
+        floors = np.array(self.manifest.unknown_below or [0] * len(names))
+        winners = scores.argmax(axis=1)
+        named = scores.max(axis=1) >= floors[winners]
+        return [names[winner] if sure else UNKNOWN for winner, sure in zip(winners, named, strict=True)]
+
+    def explain(self, table: Table) -> list[Contribution]:
+        """As `Method.explain`."""
+        if self.correction is None:
+            return self.method.explain(table)
+        weights: dict[str, float] = defaultdict(float)
+        for feature, weight in self.method.explain(table) + self.correction.explain(table):
+            weights[feature] += weight
+        return sorted(map(Contribution._make, weights.items()), key=lambda each: -abs(each.weight))
+
+    def save(self, folder: Path) -> None:
+        """Write the whole folder aside, then move it into place, over an earlier model if there is one."""
+        check_destination(folder)
+        folder = folder.resolve()
+        scratch = folder.with_name(f".{secrets.token_hex(8)}.partial")
+        earlier = scratch.with_suffix(".earlier")
+        try:
+            self._write(scratch)
+            if folder.exists():
+                folder.rename(earlier)
+            scratch.rename(folder)
+            sync_folder(folder.parent)
+            shutil.rmtree(earlier, ignore_errors=True)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def _write(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        self.method.save(folder)
+        if self.correction:
+            (folder / _CORRECTION).mkdir()
+            self.correction.save(folder / _CORRECTION)
+        for name, companion in self.companions.items():
+            companion._write(folder / _COMPANIONS / name)
+        for name, content in self.attachments.items():
+            (folder / _ATTACHMENTS).mkdir(exist_ok=True)
+            (folder / _ATTACHMENTS / name).write_bytes(content)
+        paths = sorted(path for path in folder.rglob("*") if path.is_file())
+        manifest = msgspec.structs.replace(
+            self.manifest,
+            correction=self.correction and _name_of(self.correction),
+            companions=tuple(self.companions),
+            files={path.relative_to(folder).as_posix(): _sealed(path) for path in paths},
+        )
+        (folder / MANIFEST).write_bytes(manifest.to_json())
+        _sealed(folder / MANIFEST)
+        sync_folder(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        manifest = Manifest.read(folder)
+        verify(folder, manifest)
+        attached = [Path(name) for name in manifest.files if name.startswith(f"{_ATTACHMENTS}/")]
+        return cls(
+            manifest,
+            _load_method(manifest.method, folder),
+            _load_method(manifest.correction, folder / _CORRECTION) if manifest.correction else None,
+            {name: cls.load(folder / _COMPANIONS / name) for name in manifest.companions},
+            {path.name: (folder / path).read_bytes() for path in attached},
+        )
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse to save where that would delete anything but an earlier model."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise MalsieveError(f"{folder} is a file, and a model is a folder. Choose another name.")
+    own = {MANIFEST, *Manifest.read(folder).files} if (folder / MANIFEST).exists() else set()
+    for path in folder.rglob("*"):
+        if not path.is_dir() and path.relative_to(folder).as_posix() not in own:
+            raise MalsieveError(f"{folder} holds {path.name}, which is no part of a model. Use a new folder.")
+
+
+def _name_of(method: Method) -> str:
+    return type(method).__module__.rpartition(".")[2].replace("_", "-")
+
+
+def _sealed(path: Path) -> str:
+    """Flush a file to the disk, and give its SHA-256."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _load_method(name: str, folder: Path) -> Method:
+    if name not in METHODS:
+        raise DamagedStore(folder, f"the method '{name}' is unknown", "Upgrade malsieve.")
+    method = METHODS[name]
+    try:
+        return method.load(folder)
+    except (MalsieveError, OSError):
+        raise
+    except Exception as error:  # the checksums hold, so this was written wrong, in any way at all
+        raise DamagedStore(folder, f"its weights cannot be read ({error})", REPAIR) from error
