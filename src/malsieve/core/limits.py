@@ -16,6 +16,7 @@ class Limits:
     depth: int = 16
     members: int = 50_000
     seconds: float = 120
+    memory: int = 2 * GIB  # of one worker, mapped files aside; held where the system can
 
     def unpacked_from(self, size: int) -> int:
         """The bytes that a file of this size may unpack to. Small files are spared the ratio."""

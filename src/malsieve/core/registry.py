@@ -35,8 +35,11 @@ class Registry(Mapping[str, T]):
     def __len__(self) -> int:
         return len(self._modules)
 
-    def require(self, name: str) -> T:
-        """Look up a name that a user typed."""
+    def check(self, name: str) -> None:
+        """Refuse a name that a user mistyped, without importing anything."""
         if name not in self:
             raise MalsieveError(f"There is no {self._kind} '{name}'. Choose from: {', '.join(self)}.")
+
+    def require(self, name: str) -> T:
+        self.check(name)
         return self[name]

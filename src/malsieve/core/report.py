@@ -31,6 +31,10 @@ class Verdict(StrEnum):
     def is_flagged(self) -> bool:
         return self in (Verdict.MALICIOUS, Verdict.SUSPICIOUS)
 
+    def reaches(self, other: "Verdict") -> bool:
+        """Whether this is as bad as `other`, or worse."""
+        return self.rank <= other.rank
+
     @staticmethod
     def worst(verdicts: Iterable["Verdict"]) -> "Verdict":
         return min(verdicts, key=_RANKS.__getitem__, default=Verdict.CLEAN)

@@ -46,6 +46,9 @@ class Layer:
     order = 50  # cheap layers run first
     streams = False  # whether it also runs on files past the size limit
 
+    def load(self) -> None:
+        """Do now what first use would do: a server checks an update with this before it goes live."""
+
     def inspect(self, sample: Sample) -> Finding:
         """The cheap look that every file gets."""
         return NOTHING

@@ -18,6 +18,7 @@ class Member:
 
     name: str  # for the report; never used as a path
     chunks: Iterable[bytes]
+    skippable: bool = False  # whether the next member can be reached without unpacking the rest of this one
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,45 @@
+"""Evidence to a verdict. docs/verdicts.md gives the reasons."""
+
+from collections.abc import Sequence
+
+from malsieve.core.report import Evidence, Level, Report, Verdict
+
+MEASURED_PAIRS: frozenset[tuple[str, str]] = frozenset()
+"""(witness, model): layers that read the same fields err together, so one confirms another only where their
+joint false-alarm rate on clean software has been measured and is within target."""
+
+_FLAGS_ALONE = {Level.HINT, Level.STRICT, Level.ALERT}
+
+
+def verdict_of(report: Report) -> Verdict:
+    """The worst of a file's own evidence, its gaps and its members."""
+    verdict = weigh(report.evidence)
+    if report.gaps and verdict is Verdict.CLEAN:
+        verdict = Verdict.INCOMPLETE
+    return (
+        Verdict.worst([verdict, *(member.verdict for member in report.members)])
+        if report.members
+        else verdict
+    )
+
+
+def weigh(evidence: Sequence[Evidence]) -> Verdict:
+    if not evidence:
+        return Verdict.CLEAN
+    levels = {item.level for item in evidence}
+    if Level.ALLOWED in levels:
+        return Verdict.CLEAN
+    confirmed = {
+        item.level
+        for item in evidence
+        if item.level in (Level.STRICT, Level.LOOSE) and any(_confirms(other, item) for other in evidence)
+    }
+    if Level.MATCH in levels or Level.STRICT in confirmed:
+        return Verdict.MALICIOUS
+    return Verdict.SUSPICIOUS if confirmed or levels & _FLAGS_ALONE else Verdict.CLEAN
+
+
+def _confirms(witness: Evidence, model: Evidence) -> bool:
+    if witness.level is Level.HINT:
+        return True
+    return witness.level is not Level.NOTE and (witness.layer, model.layer) in MEASURED_PAIRS

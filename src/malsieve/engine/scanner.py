@@ -1,0 +1,158 @@
+"""The Scanner, behind the library, the command line and the servers."""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Self
+
+from malsieve.core.clock import CLOCK
+from malsieve.core.errors import MalsieveError
+from malsieve.core.limits import Limits
+from malsieve.core.report import Gap, Report
+from malsieve.core.text import valid_text
+from malsieve.detectors.layer import Layer, Missing, Settings
+from malsieve.detectors.layers import LAYERS
+from malsieve.engine import policy
+from malsieve.engine.examiner import Examiner
+from malsieve.engine.pool import Pool
+from malsieve.engine.source import Source, from_stream
+from malsieve.engine.walk import StrPath, path_list, walk
+from malsieve.store.home import default_home
+
+Scannable = StrPath | bytes | bytearray | memoryview | IO[bytes]
+
+
+class Scanner:
+    """Judges files in worker processes, so that none can hang or kill the caller.
+
+    Keep one and share it between threads: its workers stay warm. It never uses the network.
+    """
+
+    def __init__(
+        self,
+        *,
+        rules: StrPath | Iterable[StrPath] = (),
+        models: StrPath | Iterable[StrPath] = (),
+        passwords: str | Iterable[str] = (),
+        deep: bool = False,
+        emulate: bool = False,
+        learn: bool = False,
+        require_models: bool = False,
+        limits: Limits | None = None,
+        jobs: int | None = None,
+        home: StrPath | None = None,
+    ) -> None:
+        self.settings = Settings(
+            home=Path(home).absolute() if home else default_home(),
+            rules=tuple(Path(path).absolute() for path in path_list(rules)),
+            models=tuple(path_list(models)),
+            deep=deep,
+            emulate=emulate,
+            learn=learn,
+        )
+        self.limits = limits or Limits()
+        self._passwords = (*([passwords] if isinstance(passwords, str) else passwords), "infected")
+        self._require_models = require_models
+        self._examiner, self.missing = self._prepare()
+        self._pool = Pool(jobs)
+
+    @property
+    def layers(self) -> dict[str, str]:
+        """The layers in use, with their versions."""
+        return {layer.name: layer.version for layer in self._examiner.layers}
+
+    @property
+    def jobs(self) -> int:
+        return self._pool.jobs
+
+    def scan(self, target: Scannable, name: str | None = None) -> Report:
+        """Scan a path, bytes or a binary file. `name` is the path to report for the last two.
+
+        A folder gives one Report, with its files as members.
+        """
+        if isinstance(target, str | os.PathLike):
+            if os.path.isdir(target):  # noqa: PTH112
+                return self._scan_folder(os.fspath(target))
+            return self.submit(next(walk(target))).result()
+        stream = io.BytesIO(target) if isinstance(target, bytes | bytearray | memoryview) else target
+        own_name = getattr(stream, "name", None)
+        with from_stream(stream, name or (own_name if isinstance(own_name, str) else "-")) as source:
+            return self.submit(source).result()
+
+    def scan_all(self, paths: StrPath | Iterable[StrPath]) -> Iterator[Report]:
+        """A Report for every file at or under the paths, in order, scanned in parallel."""
+        return (report for _, report in self.scan_sources(walk(paths)))
+
+    def scan_sources(self, sources: Iterable[Source]) -> Iterator[tuple[Source, Report]]:
+        return self._pool.map(self._examiner, sources, lambda source: source.size)
+
+    def submit(self, source: Source) -> Future[Report]:
+        """Start a scan without waiting for it."""
+        future: Future[Report] = Future()
+        future.set_running_or_notify_cancel()
+
+        def unwrap(batch: Future[list[Report]]) -> None:
+            if error := batch.exception():
+                future.set_exception(error)
+            else:
+                future.set_result(batch.result()[0])
+
+        self._pool.submit(self._examiner, [source]).add_done_callback(unwrap)
+        return future
+
+    def reload(self) -> None:
+        """Take up the current rules and models. If one will not load, this raises and the old stay."""
+        examiner, missing = self._prepare()
+        self._pool.submit(_Loader(self.limits), [list(examiner.layers)]).result()
+        self._examiner, self.missing = examiner, missing
+
+    def close(self) -> None:
+        """End the workers now, rather than when the Scanner is collected."""
+        self._pool.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _prepare(self) -> tuple[Examiner, list[str]]:
+        prepared = [layer for prepare in LAYERS.values() for layer in prepare(self.settings)]
+        layers = sorted(
+            (layer for layer in prepared if isinstance(layer, Layer)), key=lambda layer: layer.order
+        )
+        missing = [layer.name for layer in prepared if isinstance(layer, Missing)]
+        if missing and self._require_models:
+            raise MalsieveError(
+                f"These models are not installed: {', '.join(missing)}. "
+                "Run `malsieve models update`, or `malsieve models add FOLDER`."
+            )
+        return Examiner(layers, self.limits, self._passwords, self.settings.deep, bool(missing)), missing
+
+    def _scan_folder(self, path: str) -> Report:
+        members = list(self.scan_all(path))
+        gaps = [gap for member in members for gap in member.gaps]
+        report = Report(
+            path=valid_text(path), type="folder", degraded=bool(self.missing), gaps=gaps, members=members
+        )
+        report.verdict = policy.verdict_of(report)
+        return report
+
+
+@dataclass
+class _Loader:
+    """Tries out layers in a worker."""
+
+    limits: Limits
+
+    def handle(self, layers: list[Layer], keep: Callable[[object], None]) -> object:
+        with CLOCK.paused():
+            for layer in layers:
+                layer.load()
+        return None
+
+    def salvage(self, layers: list[Layer], gap: Gap, kept: list[object]) -> object:
+        return MalsieveError(f"The rules and models would not load: {gap.detail}.")
