@@ -15,7 +15,8 @@ from malsieve.core.text import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 JobsOption = Annotated[
-    int | None, typer.Option("--jobs", "-j", min=1, help="Worker processes.", show_default="one per core")
+    int | None,
+    typer.Option("--jobs", "-j", min=1, metavar="N", help="Worker processes.", show_default="one per core"),
 ]
 
 
@@ -34,9 +35,15 @@ def warn(line: str) -> None:
     typer.echo(_encodable(line), err=True)
 
 
+def say_line(line: str) -> None:
+    """One line that is known to be printable ASCII, such as `Report.to_json` gives."""
+    sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+
+
 def say_json(document: object) -> None:
     """One line of JSON on stdout. It takes dataclasses and Structs, and writes NaN as null."""
-    typer.echo(json.dumps(json.loads(msgspec.json.encode(document))))
+    say_line(json.dumps(json.loads(msgspec.json.encode(document))))
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -47,9 +54,9 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(unless: bool = False) -> Iterator[Progress]:
     """Shows the stage in hand on stderr, where that is a terminal."""
-    if not sys.stderr.isatty():
+    if unless or not sys.stderr.isatty():
         yield silent
         return
     from rich import progress as rich

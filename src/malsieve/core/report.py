@@ -62,6 +62,7 @@ class Evidence(msgspec.Struct, frozen=True):
     score: float | None = None
     level: Level = Level.NOTE
     offsets: tuple[int, ...] = ()
+    weight: float | None = None  # for one of a model's reasons: how far it moved the score
 
 
 class Gap(msgspec.Struct, frozen=True):

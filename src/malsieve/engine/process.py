@@ -96,10 +96,10 @@ class WorkerProcess:
 
     def kill(self) -> None:
         self._process.kill()
+        self._process.wait()
 
     def close(self) -> None:
         self.kill()
-        self._process.wait()
         self._replies.close()
         with contextlib.suppress(OSError):  # a request that nobody will read
             self._requests.close()
