@@ -1,29 +1,15 @@
 """Thresholds for a stated false-positive rate."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from malsieve.learn.manifest import Threshold
 from malsieve.learn.metrics import rate_interval
 
+STRICT_RATE, LOOSE_RATE = 0.001, 0.01
 _ROUNDING = 1e-9  # 0.29 * 100 is just under 29 in floating point
-
-
-class Cut(NamedTuple):
-    """Flag where a score is at least `score`."""
-
-    score: float
-    target: float  # the false-positive rate asked for
-    rate: float  # the rate measured
-    low: float  # its exact 95% interval
-    high: float
-    clean: int  # the clean rows that it was measured on
-
-    @property
-    def supported(self) -> bool:
-        return self.clean >= clean_needed(self.target)
 
 
 def clean_needed(rate: float) -> int:
@@ -31,24 +17,31 @@ def clean_needed(rate: float) -> int:
     return math.ceil(1 / rate - _ROUNDING)
 
 
-def threshold_for(clean_scores: ArrayLike, rate: float, malicious_scores: ArrayLike = ()) -> Cut:
-    """A threshold that flags at most `rate` of the clean rows, of which there must be at least one.
+def fit_threshold(clean_scores: ArrayLike, rate: float, malicious_scores: ArrayLike = ()) -> Threshold:
+    """A threshold that at most `rate` of these clean rows pass. There must be one row at least.
 
-    With n clean rows, that is anything above the (floor(rate * n) + 1)-th highest. Given malicious scores,
-    it sits halfway to the next score up: these rows fare the same, and unseen clean ones get a margin,
-    which matters where a few rows are cleanly separated. A NaN score is never flagged.
+    With n clean rows, that is the (floor(rate * n) + 1)-th highest score. Given malicious scores, it moves
+    halfway to the next score up: these rows fare the same, and unseen clean ones get a margin, which
+    matters where a few rows are cleanly separated. A NaN score never passes.
 
-    >>> cut = threshold_for(range(1, 101), 0.03)
-    >>> round(cut.score), cut.rate
-    (97, 0.03)
+    Where n is too small for `rate`, the threshold states the tightest rate that it can, 1 / n.
+
+    >>> threshold = fit_threshold(np.arange(1, 101) / 100, 0.03)
+    >>> threshold.score, threshold.measured
+    (0.97, 0.03)
     """
     clean = np.sort(np.nan_to_num(np.asarray(clean_scores, np.float64)))[::-1]
     malicious = np.asarray(malicious_scores, np.float64)
-    passed = clean[min(math.floor(rate * len(clean) + _ROUNDING), len(clean) - 1)]
-    alarms, caught = clean[clean > passed], malicious[malicious > passed]
-    score = np.nextafter(passed, np.inf)
+    score = clean[min(math.floor(rate * len(clean) + _ROUNDING), len(clean) - 1)]
+    alarms, caught = clean[clean > score], malicious[malicious > score]
     if len(caught):
-        score = max(score, (passed + alarms.min(initial=caught.min())) / 2)
-    return Cut(
-        float(score), rate, len(alarms) / len(clean), *rate_interval(len(alarms), len(clean)), len(clean)
+        next_up = alarms.min(initial=caught.min())
+        score = min((score + next_up) / 2, np.nextafter(next_up, 0))
+    return Threshold(
+        float(score),
+        rate=max(rate, 1 / len(clean)),
+        measured=len(alarms) / len(clean),
+        interval=(*rate_interval(len(alarms), len(clean)),),
+        clean=len(clean),
+        recall=len(caught) / len(malicious) if len(malicious) else None,
     )

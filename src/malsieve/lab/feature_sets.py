@@ -1,0 +1,110 @@
+"""Which feature set data belongs to, and so which files a model trained on it may judge."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from malsieve.core.errors import Unread
+from malsieve.engine.reading import opened
+from malsieve.engine.source import Source
+from malsieve.lab.dataset import Dataset, Strings
+from malsieve.lab.sources.columns import listing
+from malsieve.learn.table import Ragged, Table
+
+log = logging.getLogger(__name__)
+
+NO_SET = "none"
+"""What `--set` takes for a table whose columns are the user's own."""
+
+_EMBER_WIDTH = 2568
+_EMBER_FIRST_BYTES = slice(3, 7)
+_TYPE_BY_MAGIC = {b"MZ": "pe", b"\x7fELF": "elf", b"%PDF": "pdf", b"PK\x03\x04": "apk"}
+_SET_BY_TYPE = {"apk": "android", "sandbox-report": "behaviour"}
+_PE_HEADER_FIELDS = {"Characteristics", "DllCharacteristics", "NumberOfSections", "SizeOfCode", "SizeOfImage"}
+_COMMON_MNEMONICS = {"mov", "push", "call", "add"}
+_TOKEN_KINDS = {
+    "android": {
+        *("permission", "activity", "service", "receiver", "provider", "action", "hardware"),
+        *("api", "string", "certificate"),
+    },
+    "behaviour": {"api", "reg", "file", "directory", "drop", "signature", "system", "string"},
+}
+_FILES_SAMPLED = 200
+
+
+def set_for_files(files: Sequence[Source]) -> str:
+    """The default for the commonest type among the files."""
+    types: Counter[str] = Counter()
+    for file in files[:: len(files) // _FILES_SAMPLED + 1]:
+        with suppress(Unread), opened(file) as sample:
+            types[sample.type] += 1
+    return _SET_BY_TYPE.get(max(types, key=types.__getitem__, default=""), "ember")
+
+
+def set_for_table(table: Table) -> str | None:
+    """The feature set whose shape a table has, where the shape leaves no doubt."""
+    if table.vector is not None:
+        return "ember" if table.vector.shape[1] == _EMBER_WIDTH else None
+    if table.numbers:
+        return "pe-header" if table.numbers.keys() >= _PE_HEADER_FIELDS else None
+    if table.sequence is not None:
+        return "opcodes" if _COMMON_MNEMONICS.issubset(table.sequence.vocabulary) else None
+    if table.tokens is None:
+        return None
+    if any(token.startswith("permission:android.") for token in table.tokens.vocabulary):
+        return "android"
+    return (
+        "behaviour"
+        if any(token.startswith(("api:Nt", "api:Ldr")) for token in table.tokens.vocabulary)
+        else None
+    )
+
+
+def file_types(data: Dataset) -> Strings | None:
+    """Each row's file type. An EMBER vector holds the first bytes of its file."""
+    if data.feature_set != "ember" or data.table.vector is None:
+        return data.types
+    first_bytes = np.nan_to_num(data.table.vector[:, _EMBER_FIRST_BYTES]).astype(np.uint8)
+    types = np.full(data.size, "data", object)
+    for magic, name in _TYPE_BY_MAGIC.items():
+        types[(first_bytes[:, : len(magic)] == list(magic)).all(axis=1)] = name
+    return (
+        types
+        if data.types is None
+        else np.where(np.isin(data.types, ["", "win32", "win64", "dot_net"]), types, data.types)
+    )
+
+
+def reproducible(data: Dataset) -> Dataset:
+    """Without the features that a scan does not compute, and that every file would so seem to lack."""
+    table = data.table
+    if data.feature_set == "ember":
+        dropped = [name for name in table.columns.names if name != "vector"]
+        table = Table(table.size, table.vector)
+    elif data.feature_set in _TOKEN_KINDS and table.tokens is not None:
+        kinds = [token.partition(":")[0] for token in table.tokens.vocabulary]
+        dropped = sorted(set(kinds) - _TOKEN_KINDS[data.feature_set])
+        kept = np.array([kind not in dropped for kind in kinds], bool)
+        table = replace(table, tokens=only_words(table.tokens, kept))
+    else:
+        return data
+    if dropped:
+        log.warning(
+            "Leaving out %s, which the feature set '%s' cannot compute from a file. "
+            "`--set %s` keeps them, for a model that only scores tables.",
+            *(listing(dropped), data.feature_set, NO_SET),
+        )
+    return replace(data, table=table)
+
+
+def only_words(rows: Ragged, kept: np.ndarray) -> Ragged:
+    """Rows with only those words of the vocabulary where `kept` is true."""
+    if kept.all():
+        return rows
+    stays = kept[rows.ids]
+    offsets = rows.offsets - np.searchsorted(np.flatnonzero(~stays), rows.offsets)
+    return Ragged(rows.vocabulary, rows.ids[stays], offsets)

@@ -1,0 +1,1 @@
+"""The forms that data comes in. Each is read into an Arrow table with the columns of `columns.tidy`."""
