@@ -67,11 +67,11 @@ class YaraLayer(Layer):
         places = [
             f"{name} at {', '.join(f'{match.offset:#x}' for match in matches)}" for name, matches in found
         ]
-        description = dict(rule.metadata).get("description")
+        description = _metadata(rule).get("description")
         return Evidence(
             self.name,
             rule.identifier,
-            "; ".join([str(description), *places] if description else places) or "its condition holds",
+            "; ".join([description, *places] if description else places) or "its condition holds",
             level=Level.HINT if hint else Level.MATCH,
             offsets=tuple(sorted({match.offset for _, matches in found for match in matches})),
         )
@@ -79,7 +79,7 @@ class YaraLayer(Layer):
 
 def is_hint(rule: yara_x.Rule) -> bool:
     """Whether a rule's author marked it as a lead to follow, rather than as the name of a threat."""
-    meta = {key.lower(): str(value).lower() for key, value in rule.metadata}
+    meta = {key: value.lower() for key, value in _metadata(rule).items()}
     name = rule.identifier.lower().split("_")
     words = {
         *name,
@@ -93,6 +93,13 @@ def is_hint(rule: yara_x.Rule) -> bool:
         or _is_low(meta.get("score", ""), out_of_ten=False)
         or _is_low(meta.get("severity", ""), out_of_ten=True)
     )
+
+
+def _metadata(rule: yara_x.Rule) -> dict[str, str]:
+    return {
+        key.lower(): value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        for key, value in rule.metadata
+    }
 
 
 def _is_low(rating: str, out_of_ten: bool) -> bool:

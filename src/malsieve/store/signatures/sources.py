@@ -21,7 +21,8 @@ _UNREADABLE_CLAMAV_SUFFIXES = {
 HASH = r"(?:[0-9a-fA-F]{64}|[0-9a-fA-F]{40}|[0-9a-fA-F]{32})"
 _STARTS_WITH_HASH = re.compile(rf"""\W*{HASH}\b""")
 RULE_HEADING = re.compile(r"^[ \t]*((?:(?:private|global)\s+)*)rule\s+(\w+)", re.MULTILINE)
-_INCLUDE = re.compile(r'^[ \t]*include\s+"([^"\n]+)"', re.MULTILINE)
+INCLUDE = re.compile(r'^[ \t]*include\s+"([^"\n]+)"', re.MULTILINE)
+_BLOCK_COMMENT = re.compile(r"^[ \t]*/\*.*?\*/", re.MULTILINE | re.DOTALL)
 
 
 class SourceLevel(StrEnum):
@@ -96,7 +97,7 @@ def _included_by(files: list[Path]) -> set[Path]:
     while unread:
         file = unread.pop()
         text = read_text(file)
-        for name in _INCLUDE.findall(text) if "include" in text else ():
+        for name in INCLUDE.findall(_BLOCK_COMMENT.sub("", text)) if "include" in text else ():
             target = (file.parent / name).resolve()
             if target not in included and target.is_file():
                 included.add(target)
