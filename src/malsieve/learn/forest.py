@@ -88,7 +88,7 @@ class Forest:
         leaves = np.tile(self.roots.ravel(), (len(dense), 1))
         _descend(
             leaves,
-            np.require(dense, np.float32, "CW"),  # a read-only array would compile the kernel again
+            np.require(dense, np.float32, ["C", "W"]),  # a read-only array would compile it anew
             (sparse.width, sparse.offsets[start : stop + 1], sparse.columns, sparse.values),
             (self.kind, self.column, self.threshold, self.missing_side, self.children),
             (self.category_starts, self.category_bits),

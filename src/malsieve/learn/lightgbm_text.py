@@ -31,7 +31,7 @@ def compile_forest(text: str) -> Forest:
         words += len(arrays["category_bits"])
     whole = {name: np.concatenate(parts[name]).astype(dtype) for name, dtype in DTYPES.items()}
     whole["roots"] = whole["roots"].reshape(-1, int(header["num_tree_per_iteration"]))
-    return Forest(**whole)  # type: ignore[arg-type]
+    return Forest(**whole)
 
 
 def _compile_tree(tree: dict[str, str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 import msgspec
 
+from malsieve.core.documents import decode_document
 from malsieve.core.errors import DamagedStore
 
 FORMAT = 1
@@ -61,10 +62,6 @@ class Provenance(msgspec.Struct, frozen=True, omit_defaults=True):
     credit: str = ""
 
 
-class _Versioned(msgspec.Struct):
-    format: int
-
-
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     method: str
@@ -80,7 +77,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     families: tuple[str, ...] = ()
     unknown_below: tuple[float, ...] = ()  # by family, the least score that names it
     data: Provenance = Provenance()
-    notes: tuple[str, ...] = ()  # what was done to it after training
+    notes: tuple[str, ...] = ()  # what the user did to it, each led by one word such as `calibrated`
 
     # `Model.save` fills these in.
     correction: str | None = None  # a method's name
@@ -90,6 +87,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if (self.target == "family") != bool(self.families):
             raise ValueError("a model lists families if, and only if, its target is `family`")
+        if any(name.partition("/")[0] == MANIFEST for name in self.files):
+            raise ValueError("a manifest cannot list itself")
         if len(self.unknown_below) not in (0, len(self.families)):
             raise ValueError("`unknown_below` needs one score for each family")
 
@@ -105,13 +104,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def from_json(cls, content: bytes, origin: object) -> Self:
-        try:
-            found = msgspec.json.decode(content, type=_Versioned).format
-            if found != FORMAT:
-                raise DamagedStore(origin, f"format version {found} is unknown", "Upgrade malsieve.")
-            return msgspec.json.decode(content, type=cls)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise DamagedStore(origin, f"not a model's manifest ({error})", REPAIR) from error
+        return decode_document(content, cls, FORMAT, origin, REPAIR)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -19,7 +19,7 @@ class Sparse:
     @classmethod
     def counting(cls, size: int, width: int, rows: NDArray[Any], columns: NDArray[Any]) -> Self:
         """How often each pair of row and column occurs. Negative columns are left out."""
-        kind = np.int32 if (size + 1) * width < 2**31 else np.int64
+        kind: Any = np.int32 if (size + 1) * width < 2**31 else np.int64
         cells = (rows.astype(kind, copy=False) * kind(width) + columns.astype(kind, copy=False))[columns >= 0]
         cells.sort()
         repeats = np.flatnonzero(cells[1:] == cells[:-1])

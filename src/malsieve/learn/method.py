@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,9 @@ from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
 from malsieve.learn.manifest import Target as Target
 from malsieve.learn.table import Table
+
+if TYPE_CHECKING:
+    from malsieve.learn.encoder import Encoder
 
 N = TypeVar("N", int, float)
 
@@ -39,6 +42,13 @@ class Lesson:
         """The columns of `Method.score`."""
         return 1 if self.target == "label" else int(self.classes.max()) + 1
 
+    def choice(self, option: str, choices: Collection[str]) -> str:
+        """An option that must be one of some words. The first is the default."""
+        chosen = self.options.get(option, next(iter(choices)))
+        if chosen not in choices:
+            raise MalsieveError(f"The option {option} takes one of {', '.join(choices)}, not '{chosen}'.")
+        return chosen
+
     def number(self, option: str, default: N) -> N:
         """An option that must be a number, of the default's type and not negative."""
         text = self.options.get(option)
@@ -60,6 +70,7 @@ class Method(ABC):
     """A fitted way of scoring rows. It holds its own vocabulary and scaling, so it takes any Table."""
 
     targets: ClassVar[frozenset[Target]] = frozenset({"label", "family"})
+    needs_clean: ClassVar[bool] = True  # whether it needs clean rows to learn detection
     feature_set: ClassVar[str | None] = None  # its default for raw files; None to go by their type
     options: ClassVar[Mapping[str, str]] = {}  # what `train --option NAME=VALUE` takes, with a line of help
 
@@ -78,6 +89,10 @@ class Method(ABC):
     @abstractmethod
     def explain(self, table: Table) -> list[Contribution]:
         """What moved the first row's score (for families, the winner's), strongest first."""
+
+    def encoding(self) -> "Encoder | None":
+        """The columns that it reads, where it reads them through an Encoder."""
+        return None
 
     @abstractmethod
     def save(self, folder: Path) -> None:

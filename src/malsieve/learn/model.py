@@ -31,7 +31,7 @@ class Model:
     manifest: Manifest
     method: Method
     correction: Method | None = None  # learned later, and added to the method's log-odds
-    companions: Mapping[str, "Model"] = field(default_factory=dict)  # other judgements of the same features
+    companions: Mapping[str, "Model"] = field(default_factory=dict)  # each tells what kind a flagged row is
     attachments: Mapping[str, bytes] = field(default_factory=dict)  # files that travel with it
 
     def with_manifest(self, **changes: Any) -> Self:
@@ -65,6 +65,19 @@ class Model:
         for feature, weight in self.method.explain(table) + self.correction.explain(table):
             weights[feature] += weight
         return sorted(map(Contribution._make, weights.items()), key=lambda each: -abs(each.weight))
+
+    @property
+    def inputs(self) -> tuple[list[str], list[str]]:
+        """The number columns and the tokens that any part of it reads."""
+        numbers: set[str] = set()
+        tokens: set[str] = set()
+        for model in (self, *self.companions.values()):
+            for method in filter(None, (model.method, model.correction)):
+                if (encoder := method.encoding()) is None:
+                    raise MalsieveError(f"The method {_name_of(method)} has no fixed list of inputs.")
+                numbers.update(encoder.numbers)
+                tokens.update(encoder.tokens)
+        return sorted(numbers), sorted(tokens)
 
     def save(self, folder: Path) -> None:
         """Write the whole folder aside, then move it into place, over an earlier model if there is one."""
@@ -105,8 +118,9 @@ class Model:
         sync_folder(folder)
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        manifest = Manifest.read(folder)
+    def load(cls, folder: Path, manifest: Manifest | None = None) -> Self:
+        """Checks every file against the manifest: the folder's own, unless the caller has read it already."""
+        manifest = manifest or Manifest.read(folder)
         verify(folder, manifest)
         attached = [Path(name) for name in manifest.files if name.startswith(f"{_ATTACHMENTS}/")]
         return cls(

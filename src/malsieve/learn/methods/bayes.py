@@ -23,7 +23,7 @@ _BLOCK = 1 << 22  # dense values at a time
 
 @dataclass(frozen=True)
 class Bayes(Method):
-    """In log-odds it is linear in its facts: one for each bin of a number, then one for each sparse column."""
+    """Its log-odds are linear in facts: one for each bin of a number, then one for each sparse column."""
 
     encoder: Encoder
     edges: NDArray[np.float32]  # (BINS - 1, dense columns)
@@ -56,7 +56,7 @@ class Bayes(Method):
             weights, bias = np.diff(weights), np.diff(bias)
         else:
             weights, bias = weights - weights.mean(axis=1, keepdims=True), bias - bias.mean()
-        # Correlated facts count many times over. Unsoftened, most scores round to 0 or 1, and no threshold fits.
+        # Correlated facts count many times over, so that raw scores round to 0 or 1 and no threshold fits.
         softening = max(1, np.abs(cls(encoder, edges, weights, bias)._margins(matrix)).max() / _SUREST)
         return cls(encoder, edges, weights / softening, bias / softening)
 
@@ -75,6 +75,9 @@ class Bayes(Method):
         by_number = credit[:binned].reshape(-1, BINS).sum(axis=1)
         return self.encoder.contributions(np.concatenate([by_number, credit[binned:]]))
 
+    def encoding(self) -> Encoder:
+        return self.encoder
+
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
         arrays: dict[str, Any] = {"edges": self.edges, "weights": self.weights, "bias": self.bias}
@@ -82,7 +85,9 @@ class Bayes(Method):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(Encoder.load(folder), **load_file(folder / _FILE))
+        method = cls(Encoder.load(folder), **load_file(folder / _FILE))
+        method.score(Table(1))  # arrays of the wrong shape fail here, and not in a scan
+        return method
 
 
 def _edges(column: NDArray[np.float32]) -> NDArray[np.float32]:

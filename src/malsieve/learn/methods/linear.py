@@ -65,6 +65,9 @@ class Linear(Method):
     def _matrix(self, table: Table) -> Matrix:
         return _scaled(self.encoder.encode(table), self.scaling)
 
+    def encoding(self) -> Encoder:
+        return self.encoder
+
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
         arrays = {"scaling": self.scaling, "weights": self.weights, "bias": self.bias}
@@ -72,7 +75,9 @@ class Linear(Method):
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(Encoder.load(folder), **load_file(folder / _FILE))
+        method = cls(Encoder.load(folder), **load_file(folder / _FILE))
+        method.score(Table(1))  # arrays of the wrong shape fail here, and not in a scan
+        return method
 
 
 def _signed_log(values: NDArray[np.float32]) -> NDArray[np.float32]:

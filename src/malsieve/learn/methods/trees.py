@@ -67,6 +67,9 @@ class Trees(Method):
     def explain(self, table: Table) -> list[Contribution]:
         return self.encoder.contributions(self.forest.attributions(self.encoder.encode(table)))
 
+    def encoding(self) -> Encoder:
+        return self.encoder
+
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
         self.forest.save(folder / _FILE)

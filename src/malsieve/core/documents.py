@@ -1,0 +1,24 @@
+"""JSON documents that carry a `format` version."""
+
+from typing import TypeVar
+
+import msgspec
+
+from malsieve.core.errors import DamagedStore
+
+T = TypeVar("T")
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def decode_document(content: bytes, kind: type[T], version: int, origin: object, fix: str) -> T:
+    """`fix` tells the user what to do about a corrupt one."""
+    try:
+        found = msgspec.json.decode(content, type=_Versioned).format
+        if found != version:
+            raise DamagedStore(origin, f"format version {found} is unknown", "Upgrade malsieve.")
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise DamagedStore(origin, f"it is damaged ({error})", fix) from error

@@ -1,0 +1,67 @@
+"""What a model makes of one file's features."""
+
+import math
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from malsieve.core.report import Evidence, Level
+from malsieve.detectors.layer import NOTHING, Finding
+from malsieve.learn.manifest import Manifest, Threshold
+
+if TYPE_CHECKING:
+    from malsieve.learn.model import Model
+    from malsieve.learn.table import Table
+
+
+def judge(name: str, model: "Model", table: "Table") -> Finding:
+    """The finding on a table of one row. Its evidence is the score, in words, whether or not that flags."""
+    scores = model.score(table)
+    best = float(scores.max())
+    if math.isnan(best):  # the method abstained
+        return NOTHING
+    if model.manifest.target == "family":
+        (family,) = model.families(scores)
+        closest = model.manifest.families[scores.argmax()]
+        detail = (
+            f"resembles {family}" if family == closest else f"of no known family; the closest is {closest}"
+        )
+        return Finding([Evidence(name, f"family:{family}", f"{detail} (score {best:.3f})", best)])
+    evidence = _weigh(name, model.manifest, best)
+    if evidence.level is not Level.NOTE:
+        for companion in model.companions.values():
+            if companion.flags(companion.score(table))[0]:
+                evidence = _as_lesser(evidence, companion.manifest.finds)
+    return Finding([evidence], best)
+
+
+def _as_lesser(evidence: Evidence, kind: str) -> Evidence:
+    """What is not malware is at most `suspicious`, whatever confirms it."""
+    level = Level.ALERT if evidence.level is Level.STRICT else evidence.level
+    return msgspec.structs.replace(evidence, name=kind, level=level)
+
+
+def _weigh(name: str, manifest: Manifest, score: float) -> Evidence:
+    strict, loose, alarm = manifest.strict, manifest.loose, manifest.alarm
+    if strict and score > strict.score:
+        detail = f"above {_described('strict', strict)}"
+    elif loose and score > loose.score:
+        detail = f"above {_described('loose', loose)}"
+    else:
+        lowest = loose or strict
+        detail = f", not above {_described('loose' if loose else 'strict', lowest)}" if lowest else ""
+        return Evidence(name, "score", f"score {score:.3f}{detail}", score)
+    if alarm is None or score <= alarm.score:
+        level = Level.LOOSE
+        detail += ", which does not flag by itself"
+    elif strict and score > strict.score:
+        level = Level.STRICT
+    else:
+        level = Level.ALERT
+    return Evidence(name, manifest.finds, f"score {score:.3f}, {detail}", score, level)
+
+
+def _described(which: str, threshold: Threshold) -> str:
+    return (
+        f"its {which} threshold of {threshold.score:.3f} (set for {threshold.rate * 100:.2g}% false alarms)"
+    )
