@@ -12,6 +12,8 @@ _HEAD = 1024
 TEXT_TYPES = frozenset({"text", "script", "html", "xml", "vba", "sandbox-report"})
 IMAGE_TYPES = frozenset({"png", "jpeg", "gif", "webp", "tiff", "bmp", "ico"})
 PROGRAM_TYPES = frozenset({"pe", "elf", "macho", "dex"})
+_NO_FILE = TEXT_TYPES | IMAGE_TYPES | {"empty", "data", "dos"}
+_PDF_HOSTS = IMAGE_TYPES | PROGRAM_TYPES | {"dos", "java-class", "wasm", "lnk", "rtf", "eml", "mbox", "ole"}
 
 # Patterns for the first bytes. Those spelt in letters reach into a binary field, so prose does not match.
 _MAGIC = {
@@ -34,7 +36,7 @@ _MAGIC = {
     "gzip": rb"\x1f\x8b\x08",
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\0",
-    "zstd": rb"\x28\xb5\x2f\xfd",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
     "lzma": rb"\x5d\0\0(?:[\x01\x02\x04\x08\x10\x20\x40\x80]\0|\0[\x01\x02\x04])(?:\xff{8}|....\0{4})\0",
     "lz4": rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18",
     "lzip": rb"LZIP[\0\x01]",
@@ -55,6 +57,7 @@ _MAGIC = {
     "activemime": rb"ActiveMime\0",
     "onenote": rb"\xe4\x52\x5c\x7b\x8c\xd8\xa7\x4d\xae\xb1\x53\x78\xd0\x29\x96\xd3",
     "tnef": rb"\x78\x9f\x3e\x22",
+    "compressed-rtf": rb"...\0....LZFu",
     "rtf": rb"\{\\rt",  # all that Word asks for
     "pdf": rb"%PDF-",
     "sisx": rb"\x7a\x1a\x20\x10",
@@ -71,6 +74,7 @@ _MAGIC = {
     "vhdx": rb"vhdxfile",
     "vmdk": rb"KDMV[\x01-\x03]\0",
     "qcow": rb"QFI\xfb",
+    "encrypted": rb"Salted__|LUKS\xba\xbe|age-encryption\.org/v1\n|-----BEGIN PGP MESSAGE-----\s",
     "disk-image": rb"[\xeb\xe9]..(?:NTFS    |EXFAT   |.{51}FAT1[26]|.{79}FAT32)",
 }
 _MAGIC_TYPES = list(_MAGIC)
@@ -91,6 +95,8 @@ _MAIL_HEADER = re.compile(
 _MBOX = re.compile(rb"From [^\n]*\n>?[A-Za-z][\w.-]*:")
 _PDF_OBJECT = re.compile(rb"obj\s*<<")
 _REPORT_START = re.compile(rb'\{\s*"(?:statistics|info|target|behavior|CAPE|signatures|procmemory)"\s*:')
+_BUNDLE_FILES = (b"base.apk", b"toc.pb", b"manifest.json", b"info.json", b"meta.sai_v2.json")
+_FILE_NAME = re.compile(rb"[^\0-\x1f\x7f]+\0")
 _TAR_CHECKSUM = re.compile(rb" *([0-7]{3,7})[ \0]")
 
 
@@ -99,13 +105,39 @@ def identify(data: _Data) -> str:
     if not head:
         return "empty"
     is_text = not head.translate(None, _TEXT_BYTES)
-    if not is_text and is_tar_header(head):  # first, since a tar starts with a name of its maker's choice
+    kind = _magic_type(data, head)
+    # A tar starts with a file name, which may happen to spell another type's magic.
+    if not is_text and is_tar_header(head) and (not kind or (kind != "pe" and _FILE_NAME.match(head))):
         return "tar"
-    if magic := _ANY_MAGIC.match(head):
-        kind = _MAGIC_TYPES[(magic.lastindex or 0) - 1]
-        if refined := _REFINE[kind](data) if kind in _REFINE else kind:
-            return refined
-    return disk_type(data) or _text_type(data, head, is_text)
+    return kind or _disk_type(data) or _text_type(data, head, is_text)
+
+
+def all_types(data: _Data, main: str) -> list[str]:
+    """The main type, then any other that a program could take the same bytes for."""
+    types = [main]
+    if main in TEXT_TYPES and len(data) < 32774:
+        return types
+    head = data[:512]
+    others = (
+        "tar" if b"\0" in head and is_tar_header(head) else None,
+        _magic_type(data, head) if main == "tar" and head.startswith(b"{") else None,
+        "pdf" if main in _PDF_HOSTS and _holds_pdf(data) else None,
+        _disk_type(data),
+    )
+    return types + [other for other in others if other and other != main]
+
+
+def holds_file(head: bytes) -> bool:
+    """Whether nameless bytes start like a program, an archive or a document."""
+    return identify(head) not in _NO_FILE
+
+
+def _magic_type(data: _Data, head: bytes) -> str | None:
+    magic = _ANY_MAGIC.match(head)
+    if not magic:
+        return None
+    kind = _MAGIC_TYPES[(magic.lastindex or 0) - 1]
+    return _REFINE[kind](data) if kind in _REFINE else kind
 
 
 def is_tar_header(block: bytes) -> bool:
@@ -116,7 +148,7 @@ def is_tar_header(block: bytes) -> bool:
     return block[257:262] == b"ustar" or int(stated[1], 8) == sum(block[:148] + block[156:512]) + 8 * 32
 
 
-def disk_type(data: _Data) -> str | None:
+def _disk_type(data: _Data) -> str | None:
     """Disk images, whose marks lie past a first part that may hold anything."""
     if len(data) < 2048:
         return None
@@ -132,7 +164,7 @@ def disk_type(data: _Data) -> str | None:
     return "disk-image" if data[510:520] == b"\x55\xaaEFI PART" else None
 
 
-def holds_pdf(data: _Data) -> bool:
+def _holds_pdf(data: _Data) -> bool:
     """PDF readers accept a header anywhere in the first kilobyte."""
     at = data.find(b"%PDF-", 0, _HEAD + 5)
     return at >= 0 and _PDF_OBJECT.search(data, at, at + 4096) is not None
@@ -152,18 +184,26 @@ def _zip_type(data: _Data) -> str:
     if listing.has(b"AndroidManifest.xml"):
         is_library = listing.has(b"classes.jar") and not listing.has(b"classes.dex")
         return "zip" if is_library else "apk"
-    if listing.mentions(b".apk") and any(
-        map(listing.has, (b"base.apk", b"toc.pb", b"manifest.json", b"info.json", b"meta.sai_v2.json"))
-    ):
+    if listing.mentions(b".apk") and any(map(listing.has, _BUNDLE_FILES)):
         return "android-bundle"
     return "zip"
+
+
+def _dex_type(data: _Data) -> str:
+    """A DEX file put before an APK is installed as that APK (the Janus flaw)."""
+    return "apk" if _zip_type(data) == "apk" else "dex"
 
 
 def _ar_type(data: _Data) -> str:
     return "deb" if data[8:21] == b"debian-binary" else "ar"
 
 
-_REFINE: dict[str, Callable[[_Data], str | None]] = {"pe": _program_type, "zip": _zip_type, "ar": _ar_type}
+_REFINE: dict[str, Callable[[_Data], str | None]] = {
+    "pe": _program_type,
+    "zip": _zip_type,
+    "dex": _dex_type,
+    "ar": _ar_type,
+}
 
 
 def _text_type(data: _Data, head: bytes, is_text: bool) -> str:
@@ -173,7 +213,7 @@ def _text_type(data: _Data, head: bytes, is_text: bool) -> str:
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     if mail := _mail_type(data, start):
         return mail
-    if holds_pdf(data):
+    if _holds_pdf(data):
         return "pdf"
     if _SCRIPT.match(start):
         return "script"

@@ -1,8 +1,11 @@
 """Bytes in bounded chunks: ranges of a file, and decompression that never holds more than one chunk."""
 
+import io
+import struct
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
-from typing import Protocol
+from typing import Any, Protocol
 
 from zlib_ng import zlib_ng
 
@@ -14,7 +17,21 @@ CHUNK = MIB
 _FEED = 1 << 16  # decompressors copy the input that they have not used yet, so they get little at a time
 
 
-class Span:
+class CutShort(Unread):
+    """All the input was sound, but there should have been more."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__("damaged", detail)
+
+
+def fields(layout: str, data: Data, at: int = 0) -> tuple[Any, ...]:
+    """`struct.unpack_from` for an offset that the file itself gave."""
+    if not 0 <= at <= len(data) - struct.calcsize(layout):
+        raise Unread("damaged", "a header is cut short, or lies outside the file")
+    return struct.unpack_from(layout, data, at)
+
+
+class Slice:
     """A range of a file, in chunks. Where the file ends too soon, it gives what there is and then raises."""
 
     __slots__ = ("data", "start", "stop")
@@ -83,7 +100,7 @@ class Decompressed:
         fed = pieces = given = 0
         try:
             decompressor = self._make()
-            for piece in source.pieces(_FEED) if isinstance(source, Span) else source:
+            for piece in source.pieces(_FEED) if isinstance(source, Slice) else source:
                 for chunk in _output(decompressor, piece, CHUNK):
                     given += len(chunk)
                     yield chunk
@@ -93,12 +110,12 @@ class Decompressed:
                     self.used = fed - len(decompressor.unused_data)
                     return
         except self._errors as error:
-            if isinstance(source, Span):
+            if isinstance(source, Slice):
                 yield from skipping(self._replay(source, pieces), given)
             raise Unread("damaged", f"the compressed data is corrupt ({error})") from error
-        raise Unread("damaged", "the compressed data is cut short")
+        raise CutShort("the compressed data is cut short")
 
-    def _replay(self, source: Span, good_pieces: int) -> Iterator[bytes]:
+    def _replay(self, source: Slice, good_pieces: int) -> Iterator[bytes]:
         """A call that fails drops its output. So start again, and creep up on the fault in small steps."""
         pieces = source.pieces(_FEED)
         rescued = bytearray()
@@ -126,6 +143,12 @@ def _output(decompressor: Decompressor, piece: bytes, most: int) -> Iterator[byt
         piece = b""
 
 
+def has_zlib_header(data: Data, at: int) -> bool:
+    """Raw deflate follows these two bytes."""
+    header = int.from_bytes(data[at : at + 2], "big")
+    return header & 0x8F20 == 0x0800 and header % 31 == 0
+
+
 def skipping(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
     """All but the first `count` bytes."""
     for chunk in chunks:
@@ -137,6 +160,38 @@ def skipping(chunks: Iterable[bytes], count: int) -> Iterator[bytes]:
 def exactly(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
     """The first `size` bytes. Fewer is damage."""
     return Reader(chunks).take(size)
+
+
+def head_of(chunks: Iterable[bytes], size: int) -> bytes:
+    """Up to `size` bytes, to see what a stream holds. A fault is left for whoever reads it in full."""
+    head = bytearray()
+    with suppress(Unread):
+        for piece in exactly(chunks, size):
+            head += piece
+    return bytes(head)
+
+
+def checked(chunks: Iterable[bytes], crc: int | None) -> Iterator[bytes]:
+    """Passes the chunks on, and then holds them to their CRC-32."""
+    found = 0
+    for chunk in chunks:
+        found = zlib_ng.crc32(chunk, found)
+        yield chunk
+    if crc not in (None, found):
+        raise Unread("damaged", "the content does not match its checksum")
+
+
+def is_sound(chunks: Iterable[bytes]) -> bool:
+    """Whether the first few megabytes read without a fault: the test of a password that has no other."""
+    size = 0
+    try:
+        for chunk in chunks:
+            size += len(chunk)
+            if size > 16 * MIB:
+                break
+    except Unread:
+        return False
+    return True
 
 
 def gathered(chunks: Iterable[bytes], most: int) -> bytes:
@@ -171,9 +226,9 @@ class Reader:
     def read(self, size: int) -> bytes:
         return b"".join(self.take(size))
 
-    def rest(self) -> Iterator[bytes]:
-        yield self._chunk[self._at :]
-        yield from self._chunks
+    def skip_to(self, position: int) -> None:
+        for _ in self.take(position - self.position):
+            pass
 
     def _refill(self) -> None:
         if self.fault:
@@ -186,3 +241,28 @@ class Reader:
         except Unread as fault:
             self.fault = fault
             raise
+
+
+class DataFile(io.RawIOBase):
+    """For libraries that want a file. Unlike BytesIO, it does not copy mapped data."""
+
+    def __init__(self, data: Data) -> None:
+        self._data, self._at = data, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._at = max(0, offset + (0, self._at, len(self._data))[whence])
+        return self._at
+
+    def read(self, size: int = -1) -> bytes:
+        piece = self._data[self._at : None if size < 0 else self._at + size]
+        self._at += len(piece)
+        return piece
+
+
+Span = Slice

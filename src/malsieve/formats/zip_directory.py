@@ -24,7 +24,6 @@ _CENTRAL = struct.Struct("<8xHHH2xIIIHHH8xI")
 _END = struct.Struct("<10xHIIH")
 _END64 = struct.Struct("<32xQQQ")
 _IN_ZIP64 = 0xFFFFFFFF
-_MOST_FALSE_ENDS = 64
 
 
 class Entry(NamedTuple):
@@ -66,13 +65,10 @@ class Directory(NamedTuple):
     shift: int  # to add to stored offsets: not 0 where bytes were put before the archive, or cut from it
 
 
-def find_directory(data: _Data, floor: int = 0) -> Directory | None:
-    """Follows the last end record past `floor` that points at a directory."""
-    at = len(data)
-    for _ in range(_MOST_FALSE_ENDS):
-        at = data.rfind(END, floor, at)
-        if at < 0:
-            break
+def find_directory(data: _Data, floor: int = 0, ceiling: int | None = None) -> Directory | None:
+    """Follows the last end record in that range that points at a directory."""
+    at = len(data) if ceiling is None else ceiling
+    while (at := data.rfind(END, floor, at)) >= 0:
         if at + _END.size <= len(data) and (directory := _directory_of(data, at)):
             return directory
     return None
@@ -82,7 +78,7 @@ def _directory_of(data: _Data, stop: int) -> Directory | None:
     count, size, offset, comment_size = _END.unpack_from(data, stop)
     end = min(len(data), stop + _END.size + comment_size)
     if stop >= 76 and data[stop - 20 : stop - 16] == b"PK\x06\x07":
-        record = data.rfind(b"PK\x06\x06", max(0, stop - END_REACH), stop - 72)
+        record = data.rfind(b"PK\x06\x06", max(0, stop - 1024), stop - 72)
         if record >= 0:
             stop = record
             count, size, offset = _END64.unpack_from(data, record)

@@ -1,0 +1,61 @@
+"""Formats that compress one file, as one or more streams laid end to end."""
+
+import re
+from collections.abc import Callable, Generator, Iterator
+
+from malsieve.formats.containers._findings import leftover, note
+from malsieve.formats.member import Member, Unpacked
+from malsieve.formats.sample import Data, Sample
+from malsieve.formats.streams import Decompressed
+
+ReadStream = Callable[[Data, int], Generator[bytes, None, int]]
+"""Yields the content of the stream at an offset, and returns the offset of its end."""
+
+_SUFFIX = re.compile(r"\.(?:(t)(?:gz|bz2?|xz|zst|lz|az)|gz|bz2|xz|zst|lzma|lz4|lz|z|szdd)$", re.IGNORECASE)
+_ZEROS = re.compile(rb"\0*")
+_MOST_READ_APART = 64
+
+
+def inner_name(sample: Sample) -> str:
+    return _SUFFIX.sub(lambda suffix: ".tar" if suffix[1] else "", sample.name) or "(content)"
+
+
+def to_its_end(stream: Decompressed, start: int) -> Generator[bytes, None, int]:
+    yield from stream
+    return start + (stream.used or 0)
+
+
+def unpack_streams(sample: Sample, name: str, magic: re.Pattern[bytes], read: ReadStream) -> Unpacked:
+    """Command-line tools join the streams, while many libraries stop after the first."""
+    data = sample.data
+    starts: list[int] = []
+    first_size, end = 0, len(data)
+
+    def joined() -> Iterator[bytes]:
+        nonlocal first_size, end
+        at = reached = 0
+        while not starts or magic.match(data, at):
+            if len(starts) <= _MOST_READ_APART:
+                starts.append(at)
+            stream = read(data, at)
+            try:
+                while True:
+                    chunk = next(stream)
+                    first_size += len(chunk) if at == 0 else 0
+                    yield chunk
+            except StopIteration as ended:
+                reached = ended.value
+            at = padding.end() if (padding := _ZEROS.match(data, reached)) else reached
+        end = reached
+
+    yield Member(name, joined())
+    if 1 < len(starts) <= _MOST_READ_APART and not _is_block_size(first_size):
+        yield note("concatenated", f"{len(starts)} compressed streams follow one another", starts[1])
+        for number, start in enumerate(starts, 1):
+            yield Member(f"{name} (stream {number})", read(data, start))
+    yield from leftover(data, end)
+
+
+def _is_block_size(size: int) -> bool:
+    """Parallel compressors cut one file into streams of a round size, which mean nothing apart."""
+    return size >= 1 << 15 and (size % 256 == 0 or size % 100_000 == 0)
