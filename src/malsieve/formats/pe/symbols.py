@@ -2,7 +2,6 @@
 
 import string
 import struct
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
@@ -21,6 +20,7 @@ _EXPORT_ALPHABET = _ALPHANUMERIC + b"!\"#$%&'()*+,-./:<>?[\\]^_`{|}~@"
 _MAX_REPEATED_IMPORTS = 15
 _MAX_REPEATED_ORDINALS = 120
 _MAX_EXPORTS = pefile.MAX_SYMBOL_EXPORT_COUNT
+_CORRUPT = "Export directory contains more than {}. Assuming corrupt."
 _I386 = 0x14C
 
 
@@ -102,17 +102,26 @@ def read_exports(image: Image, pe: Pe) -> None:
     require(0 not in addresses or all(addresses[index] for index in indices))
     image.locate(rva, size)  # an address in this range is that of a forwarder's name
 
-    warnings = []
     if len(names) > _MAX_EXPORTS:
         names, indices = names[:-1], indices[:-1]
-        warnings.append(
-            f"Export directory contains more than {_MAX_EXPORTS} symbol entries. Assuming corrupt."
-        )
-    unnamed = sorted(index for index in set(range(count)).difference(indices) if addresses[index])
-    repeats = Counter(addresses[index] for index in unnamed)
-    require(len(repeats) <= _MAX_EXPORTS and max(repeats.values(), default=0) <= _MAX_REPEATED_ORDINALS)
-    pe.exports = [*names, *(base + index for index in unnamed)]
-    pe.warnings += warnings
+        pe.warnings.append(_CORRUPT.format(f"{_MAX_EXPORTS} symbol entries"))
+    unnamed = sorted(set(range(count)).difference(indices))
+    pe.exports = [*names, *(base + index for index in _until_corrupt(unnamed, addresses, pe.warnings))]
+
+
+def _until_corrupt(indices: list[int], addresses: Sequence[int], warnings: list[str]) -> Iterator[int]:
+    repeats: dict[int, int] = {}
+    for index in indices:
+        if address := addresses[index]:
+            repeats[address] = repeats.get(address, 0) + 1
+            if repeats[address] > _MAX_REPEATED_ORDINALS:
+                what = f"{_MAX_REPEATED_ORDINALS} repeated ordinal entries ({address:#x})"
+                warnings.append(_CORRUPT.format(what))
+                return
+            if len(repeats) > _MAX_EXPORTS:
+                warnings.append(_CORRUPT.format(f"{_MAX_EXPORTS} ordinal entries"))
+                return
+            yield index
 
 
 def _table(image: Image, rva: int, count: int, code: str) -> Sequence[int]:

@@ -44,7 +44,8 @@ def _chain_warnings(functions: NDArray[np.uint32], parents: NDArray[np.int64], t
         f"FunctionEntry of UNWIND_INFO at {offset:x} points to an entry that does not exist"
         for offset in (table + _ENTRY_SIZE * chained[~found]).tolist()
     ] + [
-        f"Failed parsing FunctionEntry of UNWIND_INFO at {offset:x}: 'Chained function entry cannot be changed'"
+        f"Failed parsing FunctionEntry of UNWIND_INFO at {offset:x}: "
+        "'Chained function entry cannot be changed'"
         for offset in (table + _ENTRY_SIZE * repeated).tolist()
     ]
 

@@ -1,0 +1,214 @@
+"""The positions that hold one fact of a PE file, in words."""
+
+import pefile
+
+from malsieve.features.ember import layout
+from malsieve.features.ember.pefile_warnings import kind_of
+from malsieve.features.ember.phrases import counted, duration, listed, moment, percent, section_name
+from malsieve.features.ember.record import Record
+from malsieve.formats.pe import Pe, Section
+from malsieve.formats.pe.authenticode import Signatures
+
+_HEADER_WORDS = {field.name: field.words for field in layout.HEADER_FIELDS}
+_HEXADECIMAL = ("PointerToSymbolTable", "BaseOfCode", "ImageBase", "SectionAlignment", "CheckSum")
+_FLAG_WORDS = {
+    "RELOCS_STRIPPED": "stripped of relocations",
+    "EXECUTABLE_IMAGE": "ready to run",
+    "LINE_NUMS_STRIPPED": "stripped of line numbers",
+    "LOCAL_SYMS_STRIPPED": "stripped of local symbols",
+    "AGGRESIVE_WS_TRIM": "wanting its working set trimmed",
+    "LARGE_ADDRESS_AWARE": "able to use addresses above 2 GB",
+    "16BIT_MACHINE": "16-bit",
+    "BYTES_REVERSED_LO": "little-endian",
+    "32BIT_MACHINE": "32-bit",
+    "DEBUG_STRIPPED": "stripped of debug information",
+    "REMOVABLE_RUN_FROM_SWAP": "run from swap when on removable media",
+    "NET_RUN_FROM_SWAP": "run from swap when on the network",
+    "SYSTEM": "a system file",
+    "DLL": "a library",
+    "UP_SYSTEM_ONLY": "for single processors only",
+    "BYTES_REVERSED_HI": "big-endian",
+    "HIGH_ENTROPY_VA": "fit for 64-bit address randomisation",
+    "DYNAMIC_BASE": "fit for address randomisation",
+    "FORCE_INTEGRITY": "needing a valid signature to load",
+    "NX_COMPAT": "fit for data execution prevention",
+    "NO_ISOLATION": "ignoring manifests",
+    "NO_SEH": "free of structured exception handlers",
+    "NO_BIND": "not to be bound",
+    "APPCONTAINER": "confined to an AppContainer",
+    "WDM_DRIVER": "a WDM driver",
+    "GUARD_CF": "built with Control Flow Guard",
+    "TERMINAL_SERVER_AWARE": "aware of terminal servers",
+}
+_DIRECTORY_WORDS = {
+    "SECURITY": "certificate",
+    "BASERELOC": "relocation",
+    "COPYRIGHT": "architecture",
+    "GLOBALPTR": "global pointer",
+    "TLS": "thread-local storage",
+    "LOAD_CONFIG": "load configuration",
+    "IAT": "import address",
+    "COM_DESCRIPTOR": ".NET",
+}
+
+
+class PeWords:
+    """One method for each block of `layout`, which takes the name of the position within it."""
+
+    def __init__(self, pe: Pe, record: Record, signatures: Signatures) -> None:
+        self.pe, self.record, self.signatures = pe, record, signatures.signatures
+
+    def header(self, name: str) -> str:
+        value = self.pe.header[name]
+        if name == "TimeDateStamp":
+            shown = moment(value) if value else "zero"
+        elif name == "Machine":
+            shown = pefile.MACHINE_TYPE.get(value, hex(value)).removeprefix("IMAGE_FILE_MACHINE_")
+        elif name == "Subsystem":
+            shown = pefile.SUBSYSTEM_TYPE.get(value, str(value)).removeprefix("IMAGE_SUBSYSTEM_")
+        elif name == "AddressOfEntryPoint":
+            section = self.pe.section_at(value)
+            shown = f"{value:#x}, in {section_name(section.name) if section else 'no section'}"
+        elif name.startswith("SizeOf") and value:
+            shown = counted(value, "byte")
+        else:
+            shown = f"{value:#x}" if name in _HEXADECIMAL and value else f"{value:,}"
+        return f"the {_HEADER_WORDS[name]} ({name}) is {shown}"
+
+    def file_flags(self, flag: str) -> str:
+        return _marked(flag, self.pe.header["Characteristics"] & layout.FILE_FLAGS[flag])
+
+    def dll_flags(self, flag: str) -> str:
+        return _marked(flag, self.pe.header["DllCharacteristics"] & layout.DLL_FLAGS[flag])
+
+    def dos(self, name: str) -> str:
+        if name == "e_lfanew":
+            return f"the PE header starts at offset {self.pe.header[name]:#x} (e_lfanew)"
+        return f"the DOS header's {name} is {self.pe.header[name]:#x}"
+
+    def sections(self, what: str) -> str:
+        sections = self.pe.sections
+        if what == "count" or not sections:
+            names = listed(section.name or "(unnamed)" for section in sections)
+            return f"has {counted(len(sections), 'section')}" + (f": {names}" if names else "")
+        if what == "unnamed":
+            return f"has {counted(sum(not section.name for section in sections), 'unnamed section')}"
+        if what == "empty":
+            return _which([section for section in sections if not section.raw_size], "empty in the file")
+        if what in ("writable", "readable_executable"):
+            chosen = [
+                s for s in sections if (s.writable if what == "writable" else s.readable and s.executable)
+            ]
+            both = [section for section in chosen if section.writable and section.executable]
+            if both:
+                return _which(both, "writable and executable")
+            return _which(chosen, what.replace("_", " and "))
+        return self._extreme(*what.split("_", 1))
+
+    def _extreme(self, end: str, measure: str) -> str:
+        parts = [
+            (getattr(raw, measure), section_name(section.name))
+            for section, raw in zip(self.pe.sections, self.record.section.sections, strict=True)
+        ]
+        if self.pe.overlay and measure != "vsize_ratio":
+            parts.append((getattr(self.record.section.overlay, measure), "the overlay"))
+        value, name = max(parts) if end == "max" else min(parts)
+        rank = "highest" if end == "max" else "lowest"
+        if measure == "entropy":
+            return f"{name} has the {rank} entropy, {value:.2f} of 8"
+        if measure == "size_ratio":
+            return f"{name} takes the {rank} share of the file, {percent(value)}"
+        return f"{name} has the {rank} ratio of size in the file to size in memory, {value:,.2f}"
+
+    def overlay(self, what: str) -> str:
+        span, overlay = self.pe.overlay, self.record.section.overlay
+        if span is None:
+            return "has nothing appended after its last section"
+        kind = "the signature" if span == self.pe.certificate_table else "an overlay"
+        measure = (
+            f"entropy {overlay.entropy:.2f} of 8"
+            if what == "entropy"
+            else f"{percent(overlay.size_ratio)} of the file"
+        )
+        return (
+            f"{kind} of {counted(span.size, 'byte')} follows the last section at {span.start:#x} ({measure})"
+        )
+
+    def import_counts(self, what: str) -> str:
+        imports = self.record.imports
+        if not imports:
+            return "imports nothing"
+        if what == "functions":
+            return f"imports {counted(sum(map(len, imports.values())), 'function')}"
+        libraries = dict.fromkeys(map(str.lower, imports))
+        return f"imports from {counted(len(libraries), 'library', 'libraries')}: {listed(libraries)}"
+
+    def has_exports(self, _: str) -> str:
+        return f"exports {counted(len(self.pe.exports), 'symbol')}"
+
+    def directories(self, position: str) -> str:
+        name, what = position.split(".")
+        address, size = self.pe.directories.get(name, (0, 0))
+        title = _DIRECTORY_WORDS.get(name, name.lower().replace("_", " ")) + " directory"
+        if not address and not size:
+            return f"has no {title}"
+        return (
+            f"the {title} takes {counted(size, 'byte')}"
+            if what == "size"
+            else f"the {title} is at {address:#x}"
+        )
+
+    def relocations(self, kind: str) -> str:
+        present = self.pe.has_relocations if kind == "base" else self.pe.has_dynamic_relocations
+        return f"has {'' if present else 'no '}{kind} relocations"
+
+    def rich_count(self, _: str) -> str:
+        if not self.pe.rich:
+            return "has no Rich header, which Microsoft's linker would write"
+        return f"the Rich header lists {counted(len(self.pe.rich), 'build tool')}"
+
+    def authenticode(self, what: str) -> str:
+        facts = self.record.authenticode
+        if facts.parse_error and (what == "parse_error" or not self.signatures):
+            return "has a signature that cannot be parsed"
+        if not self.signatures:
+            return "is not signed"
+        if what in ("latest_signing_time", "signing_time_diff") and not facts.latest_signing_time:
+            what = "no_countersigner"
+        if what == "num_certs":
+            signers = listed(signature.signer or "an unnamed signer" for signature in self.signatures)
+            return f"has {counted(facts.num_certs, 'signature')}, not verified, naming {signers}"
+        order = "before" if facts.signing_time_diff < 0 else "after"
+        predicates = {
+            "self_signed": f"has {'a' if facts.self_signed else 'no'} self-signed certificate before the last",
+            "empty_program_name": f"gives {'no' if facts.empty_program_name else 'a'} program name",
+            "no_countersigner": f"has {'no' if facts.no_countersigner else 'a'} timestamp",
+            "parse_error": "is well formed",
+            "chain_max_depth": f"holds {counted(facts.chain_max_depth, 'certificate')}",
+            "latest_signing_time": f"is dated {moment(facts.latest_signing_time)}",
+            "signing_time_diff": f"is dated {duration(abs(facts.signing_time_diff))} {order} the link time",
+        }
+        return f"the signature {predicates[what]}"
+
+    def warnings(self, kind: str) -> str:
+        warning = next((warning for warning in self.pe.warnings if kind_of(warning) == kind), None)
+        return f'pefile warns: "{warning}"' if warning else f'pefile gives no warning like "{kind}"'
+
+    def warning_count(self, _: str) -> str:
+        kinds = self.record.pefilewarnings
+        quoted = listed(f'"{kind}"' for kind in kinds)
+        return (
+            f"pefile gives {counted(len(kinds), 'kind')} of warning: {quoted}"
+            if kinds
+            else "pefile gives no warnings"
+        )
+
+
+def _marked(flag: str, is_set: int) -> str:
+    return f"is {'' if is_set else 'not '}marked as {_FLAG_WORDS[flag]} ({flag})"
+
+
+def _which(sections: list[Section], quality: str) -> str:
+    if len(sections) > 1:
+        return f"sections {listed(section.name or '(unnamed)' for section in sections)} are {quality}"
+    return f"{section_name(sections[0].name) if sections else 'no section'} is {quality}"
