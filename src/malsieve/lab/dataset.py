@@ -51,6 +51,9 @@ class Dataset:
         }
         return replace(self, table=self.table.take(chosen), labels=self.labels[chosen], **columns)
 
+    def in_family(self) -> Mask:
+        return np.zeros(self.size, bool) if self.families is None else np.asarray(self.families != "")
+
     def between(self, since: str | None = None, until: str | None = None) -> Mask:
         """Which rows were first seen in this time. Both ends count, and `2012-12` covers the month."""
         within = np.ones(self.size, bool)

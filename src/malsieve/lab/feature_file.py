@@ -35,7 +35,7 @@ def write_features(path: Path, rows: Iterable["Extracted"], set_name: str) -> in
         TemporaryDirectory(prefix=".", suffix=".partial", dir=path.parent) as spool,
     ):
         parts, schema, count = [], _IDENTITY, 0
-        for number, batch in enumerate(_batches(rows)):
+        for number, batch in enumerate(feature_batches(rows)):
             parts.append(Path(spool, str(number)))
             with pa.ipc.new_stream(str(parts[-1]), batch.schema) as spooled:
                 spooled.write_table(batch)
@@ -53,10 +53,10 @@ def write_features(path: Path, rows: Iterable["Extracted"], set_name: str) -> in
     return count
 
 
-def _batches(rows: Iterable["Extracted"]) -> Iterator[pa.Table]:
+def feature_batches(rows: Iterable["Extracted"]) -> Iterator[pa.Table]:
     readable = (row for row in rows if row.features is not None)
     while batch := list(islice(readable, _BATCH_ROWS)):
-        yield feature_table(batch)
+        yield _batch(batch)
 
 
 def stamp(set_name: str) -> dict[bytes, bytes]:
@@ -68,7 +68,7 @@ def stamped_set(table: pa.Table, source: object) -> str | None:
     metadata = table.schema.metadata or {}
     if _FORMAT not in metadata:
         return None
-    name = metadata.get(_SET, b"").decode(errors="replace")
+    name: str = metadata.get(_SET, b"").decode(errors="replace")
     if name not in FEATURE_SETS or not stamp(name).items() <= metadata.items():
         raise MalsieveError(
             f"{source}: its '{name}' features are of a version that this release does not compute. "
@@ -81,8 +81,7 @@ def vector_array(vectors: NDArray[np.float32]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
 
 
-def feature_table(rows: Sequence["Extracted"]) -> pa.Table:
-    """Every row must have features."""
+def _batch(rows: Sequence["Extracted"]) -> pa.Table:
     table = Table.of([row.features for row in rows if row.features is not None])
     columns = {
         "path": pa.array([valid_text(str(row.path)) for row in rows], pa.string()),

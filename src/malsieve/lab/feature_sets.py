@@ -11,7 +11,7 @@ import numpy as np
 from malsieve.core.errors import Unread
 from malsieve.engine.reading import opened
 from malsieve.engine.source import Source
-from malsieve.lab.dataset import Dataset, Strings
+from malsieve.lab.dataset import CLEAN, Dataset, Mask, Strings
 from malsieve.lab.sources.columns import listing
 from malsieve.learn.table import Ragged, Table
 
@@ -34,6 +34,10 @@ _TOKEN_KINDS = {
     "behaviour": {"api", "reg", "file", "directory", "drop", "signature", "system", "string"},
 }
 _FILES_SAMPLED = 200
+_FEWEST_CLEAN, _LEAST_SHARE = (
+    3,
+    0.1,
+)  # a type is learnt with this many clean files, or this share of the malware
 
 
 def set_for_files(files: Sequence[Source]) -> str:
@@ -101,10 +105,29 @@ def reproducible(data: Dataset) -> Dataset:
     return replace(data, table=table)
 
 
-def only_words(rows: Ragged, kept: np.ndarray) -> Ragged:
+def only_words(rows: Ragged, kept: Mask) -> Ragged:
     """Rows with only those words of the vocabulary where `kept` is true."""
     if kept.all():
         return rows
     stays = kept[rows.ids]
     offsets = rows.offsets - np.searchsorted(np.flatnonzero(~stays), rows.offsets)
     return Ragged(rows.vocabulary, rows.ids[stays], offsets)
+
+
+def judged_types(data: Dataset, rows: Mask, for_detection: bool) -> tuple[str, ...] | None:
+    """The file types that a model trained on these rows knows; None for all that its feature set reads.
+
+    A stray text file among the malware must not teach it that text is malicious.
+    """
+    if data.types is None or data.table.sequence is not None or "" in data.types[rows]:
+        return None  # instructions mean the same in any kind of file
+    clean, others = (
+        Counter(data.types[rows & side]) for side in (data.labels == CLEAN, data.labels != CLEAN)
+    )
+    if not for_detection:
+        return tuple(sorted(clean + others))
+    types = {name for name, count in clean.items() if count >= min(_FEWEST_CLEAN, clean.total() / 2)}
+    common = {name for name, count in others.items() if count >= _LEAST_SHARE * others.total()}
+    if clean and (unmatched := sorted(common - set(clean))):
+        log.warning("No clean file is of type %s, so the model may flag every such file.", listing(unmatched))
+    return tuple(sorted(types | common))

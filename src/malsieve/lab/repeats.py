@@ -8,6 +8,7 @@ import numpy as np
 
 from malsieve.lab.dataset import UNLABELLED, Dataset, Mask
 from malsieve.lab.sources.columns import listing
+from malsieve.learn.table import Indices
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +56,6 @@ def find_repeats(data: Dataset) -> Repeats:
     return Repeats(data.take(kept), kept, dropped, tuple(conflicts))
 
 
-def _by_preference(data: Dataset) -> np.ndarray:
+def _by_preference(data: Dataset) -> Indices:
     dates = np.zeros(data.size) if data.dates is None else data.dates
     return np.lexsort((dates, data.labels == UNLABELLED))

@@ -1,14 +1,15 @@
-"""Thresholds for a stated false-positive rate."""
+"""Thresholds from held-out scores: for a stated false-positive rate, and for answering "unknown"."""
 
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from malsieve.learn.manifest import Threshold
 from malsieve.learn.metrics import rate_interval
 
 STRICT_RATE, LOOSE_RATE = 0.001, 0.01
+_LOST_SHARE, _HIGHEST_FLOOR = 0.01, 0.9
 _ROUNDING = 1e-9  # 0.29 * 100 is just under 29 in floating point
 
 
@@ -45,3 +46,19 @@ def fit_threshold(clean_scores: ArrayLike, rate: float, malicious_scores: ArrayL
         clean=len(clean),
         recall=len(caught) / len(malicious) if len(malicious) else None,
     )
+
+
+def unknown_floor(scores: NDArray[np.float64], classes: NDArray[np.intp]) -> float:
+    """The least winning score that names a family: it costs about 1% of the right held-out answers.
+
+    With few of those, it lies halfway between chance and the weakest, since unseen files will score lower.
+    """
+    judged = np.isfinite(scores).all(axis=1)
+    scores, classes = scores[judged], classes[judged]
+    right = scores.max(axis=1)[scores.argmax(axis=1) == classes]
+    if not len(right) or not np.allclose(scores.sum(axis=1), 1, atol=0.01):
+        return 0.5  # a method whose scores leave a remainder has its own idea of "none of these"
+    floor = np.quantile(right, _LOST_SHARE, method="lower")
+    if len(right) < 1 / _LOST_SHARE:
+        floor = (floor + 1 / scores.shape[1]) / 2
+    return min(float(floor), _HIGHEST_FLOOR)

@@ -69,7 +69,7 @@ def _ragged(column: Column) -> Ragged:
 
 def _mapped(column: Column, convert: Callable[[list[str]], list[Any]], kind: type) -> NDArray[Any]:
     encoded = column.fill_null("").combine_chunks().dictionary_encode()
-    return np.array(convert(encoded.dictionary.to_pylist()), kind)[encoded.indices.to_numpy()]
+    return np.take(np.array(convert(encoded.dictionary.to_pylist()), kind), encoded.indices.to_numpy())
 
 
 def _strings(column: Column) -> Strings:

@@ -1,0 +1,86 @@
+"""`malsieve evaluate`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from malsieve.cli import console
+from malsieve.core.errors import MalsieveError
+
+if TYPE_CHECKING:
+    from malsieve.lab.figures import Detection, Naming
+
+app = console.command()
+
+_MOST_FAMILIES = 15
+
+
+@app.command(epilog="Example: malsieve evaluate my-model apps.parquet --since 2017 --html report.html")
+def evaluate(
+    model: Annotated[str, typer.Argument(help="A model's folder, or the name of a stored or shipped one.")],
+    data: Annotated[list[Path], typer.Argument(help="Folders of files, tables, or EMBER JSON Lines.")],
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="Test on rows from this date on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="Test on rows up to this date.")] = None,
+    period: Annotated[
+        Literal["month", "quarter", "year"] | None,
+        typer.Option(help="The length of a period.", show_default="the shortest with 30 rows"),
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")
+    ] = None,
+    scores: Annotated[
+        Path | None, typer.Option(help="Write each input row's score to this Parquet file.")
+    ] = None,
+    html: Annotated[Path | None, typer.Option(help="Write one page with the figures and plots.")] = None,
+    jobs: console.JobsOption = None,
+    json: console.JsonFlag = False,
+) -> None:
+    """Measure a model on labelled data, period by period where there are dates."""
+    from malsieve.lab import evaluation, loading
+    from malsieve.lab.dates import span
+    from malsieve.lab.evaluation_page import write_evaluation_page
+    from malsieve.lab.score_file import write_scores
+    from malsieve.store.home import default_home
+    from malsieve.store.models import ModelStore
+
+    for date in filter(None, (since, until)):
+        span(date)
+    _refuse_to_overwrite([*data, *filter(None, [labels])], [*filter(None, (scores, html))])
+    located = ModelStore(default_home()).find(model)
+    loaded = located.load()
+    with console.progress_bar() as progress:
+        rows = loading.read(
+            data, for_files=loaded.manifest.feature_set, labels=labels, jobs=jobs, progress=progress
+        )
+        result = evaluation.evaluate(loaded, rows, since, until, period, progress)
+        if scores:
+            write_scores(scores, loaded, rows, result, progress)
+        elif not result.figures.n:
+            raise MalsieveError(f"No row has a {loaded.manifest.target}. To get scores alone, give --scores.")
+    if html:
+        write_evaluation_page(html, f"{located.name} on {', '.join(rows.sources)}", result)
+    (console.say_json if json else _say)(result.figures)
+
+
+def _refuse_to_overwrite(inputs: list[Path], outputs: list[Path]) -> None:
+    for output in outputs:
+        if output.is_dir():
+            raise MalsieveError(f"{output} is a folder. Name a file to write.")
+        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+            raise MalsieveError(f"{output} is part of the data. Give the output another name.")
+
+
+def _say(figures: "Detection | Naming") -> None:
+    from malsieve.lab import wording
+
+    console.say_table(*wording.summary(figures)[1:])
+    periods, families = wording.by_period(figures), wording.by_family(figures)
+    for header, rows in ((periods.header, periods.rows), (families.header, families.rows[:_MOST_FAMILIES])):
+        if rows:
+            console.say()
+            console.say_table(header, rows)
+    if len(families.rows) > _MOST_FAMILIES:
+        console.say(
+            f"... and {len(families.rows) - _MOST_FAMILIES:,} smaller families, in --json and --html."
+        )

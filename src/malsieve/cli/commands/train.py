@@ -1,0 +1,144 @@
+"""`malsieve train`"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import msgspec
+import typer
+
+from malsieve.cli import console
+from malsieve.cli.commands.calibrate import parse_rate
+from malsieve.core.errors import MalsieveError
+from malsieve.features.sets import FEATURE_SETS
+from malsieve.learn.methods import METHODS
+
+if TYPE_CHECKING:
+    from malsieve.lab.repeats import Repeats
+    from malsieve.learn.model import Model
+
+app = console.command()
+
+_EMULATED = "opcodes-emulated"
+
+
+@app.command(epilog="Example: malsieve train samples/ -o my-model   (samples/ holds clean/ and malicious/)")
+def train(
+    data: Annotated[list[Path], typer.Argument(help="Folders of files, tables, or EMBER JSON Lines.")],
+    out: Annotated[Path, typer.Option("--out", "--output", "-o", help="The model folder to write.")],
+    method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "trees",
+    target: Annotated[
+        Literal["label", "family"] | None,
+        typer.Option(help="Detect malware, or name its family.", show_default="label"),
+    ] = None,
+    set_name: Annotated[
+        str | None,
+        typer.Option(
+            "--set",
+            help=f"The feature set: {', '.join(FEATURE_SETS)}, or none for a table of your own features.",
+            show_default="by method and file type",
+        ),
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")
+    ] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Learn from rows up to this date.")
+    ] = None,
+    fpr: Annotated[
+        float | None,
+        typer.Option(
+            parser=parse_rate,
+            metavar="RATE",
+            help="The false-positive rate at which a scan flags.",
+            show_default="0.1%",
+        ),
+    ] = None,
+    select: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Use only the N best complementary features.")
+    ] = None,
+    option: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the method; may be repeated.")
+    ] = None,
+    optimizer: Annotated[str | None, typer.Option(help="For HMMs: baum-welch or genetic.")] = None,
+    emulate: Annotated[bool, typer.Option("--emulate", help=f"Short for --set {_EMULATED}.")] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same model.")] = 0,
+    jobs: console.JobsOption = None,
+    json: console.JsonFlag = False,
+) -> None:
+    """Train a model, and set its thresholds on rows that it has not seen."""
+    from malsieve.lab import training
+    from malsieve.lab.dates import span
+    from malsieve.lab.loading import read
+    from malsieve.lab.repeats import find_repeats
+    from malsieve.learn.model import check_destination
+
+    if emulate and set_name not in (None, _EMULATED):
+        raise MalsieveError(f"--emulate chooses the feature set {_EMULATED}. Leave out --set.")
+    options = _options([*(option or ()), *([f"optimizer={optimizer}"] if optimizer else ())])
+    target = target or ("label" if "label" in METHODS.require(method).targets else "family")
+    plan = training.Plan(method, target, options, seed, select, fpr)
+    default_set = plan.checked_method().feature_set
+    check_destination(out)
+    if until is not None:
+        span(until)
+    with console.progress_bar() as progress:
+        rows = read(
+            data,
+            _EMULATED if emulate else set_name,
+            for_files=default_set,
+            labels=labels,
+            jobs=jobs,
+            progress=progress,
+        )
+        repeats = find_repeats(rows.take(rows.between(until=until)))
+        del rows
+        model = training.train(repeats.distinct, plan, progress)
+    model.save(out)
+    (_say_json if json else _say)(model, out, repeats)
+
+
+def _options(settings: list[str]) -> dict[str, str]:
+    if odd := [setting for setting in settings if "=" not in setting]:
+        raise MalsieveError(f"Write --option as NAME=VALUE, not '{odd[0]}'.")
+    return {name.strip(): value.strip() for name, value in (setting.split("=", 1) for setting in settings)}
+
+
+def _selected(model: "Model") -> list[str] | None:
+    from malsieve.lab.training import SELECTED
+
+    return msgspec.json.decode(model.attachments.get(SELECTED, b"null"), type=list[str] | None)
+
+
+def _say_json(model: "Model", out: Path, repeats: "Repeats") -> None:
+    manifest = model.manifest
+    shown = ("method", "target", "feature_set", "types", "families", "strict", "loose")
+    console.say_json(
+        {
+            "model": str(out),
+            **{name: getattr(manifest, name) for name in shown},
+            **msgspec.to_builtins(manifest.data),
+            "repeated": repeats.dropped,
+            "conflicting": repeats.conflicts,
+            "selected": _selected(model),
+        }
+    )
+
+
+def _say(model: "Model", out: Path, repeats: "Repeats") -> None:
+    from malsieve.lab import wording
+
+    manifest, data = model.manifest, model.manifest.data
+    classes = f"{len(manifest.families)} families" if manifest.families else f"{data.malicious:,} malicious"
+    dates = f", first seen from {data.first} to {data.last}" if data.first else ""
+    console.say(f"Trained {manifest.method} on {data.rows:,} rows ({classes}){dates}.")
+    if selected := _selected(model):
+        console.say(f"Selected features, best first: {', '.join(selected)}")
+    if manifest.strict and manifest.loose:
+        console.say_table(*wording.thresholds(strict=manifest.strict, loose=manifest.loose)[1:])
+    else:
+        console.say(f"It answers 'unknown' where the best score is under {manifest.unknown_below[0]:.2f}.")
+    if manifest.feature_set is None:
+        console.say(f"Wrote {out}. No feature set makes these columns from a file, so it scores tables only.")
+    else:
+        types = f" on files of type {', '.join(manifest.types)}" if manifest.types else ""
+        console.say(f"Wrote {out}. Use it{types} with: malsieve scan --model {out} PATH")
