@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -80,7 +81,9 @@ def _families(column: Column) -> Strings:
     """`Zbot` and `ZBOT` are one family, spelt as it first was."""
     spelling: dict[str, str] = {}
     return _mapped(
-        column, lambda names: [spelling.setdefault(name.casefold(), name) for name in names], object
+        column,
+        lambda names: [spelling.setdefault(normalize("NFKC", name).casefold(), name) for name in names],
+        object,
     )
 
 

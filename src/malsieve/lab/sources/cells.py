@@ -84,7 +84,7 @@ def numbers(columns: Mapping[str, Column], comma_likely: bool) -> dict[str, Colu
 
 def lists(column: Column, name: str) -> Column:
     """Lists in brackets, as JSON or Python writes them, or items between spaces, `|`, `;` or `,`."""
-    text = pc.utf8_trim_whitespace(column).fill_null("")
+    text = pc.utf8_trim_whitespace(pc.replace_substring(column, "\N{NO-BREAK SPACE}", " ")).fill_null("")
     shortened = pc.and_(pc.starts_with(text, "["), pc.match_substring_regex(text, r"['\d.]\s+\.\.\.\s"))
     _require(pc.invert(shortened), column, name, "It was cut short with '...' when saved. Use Parquet.")
     if name == "vector":

@@ -7,10 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from malsieve.core.errors import MalsieveError
-from malsieve.features.ember.jsonl import Row, is_ember_record, read_line
+from malsieve.features.ember.jsonl import Row, read_line
 from malsieve.lab.feature_file import stamp, vector_array
-
-__all__ = ["is_ember_record", "read_ember"]
 
 _BATCH_ROWS = 1024
 _FILE_TYPES = {"win32": "pe", "win64": "pe", "dot_net": "pe", "elf": "elf", "pdf": "pdf", "apk": "apk"}

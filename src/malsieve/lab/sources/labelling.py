@@ -75,7 +75,8 @@ def apply_sheet(table: pa.Table, sheet: pa.Table) -> pa.Table:
         raise MalsieveError("No row of the labels names a file in the data, by path or by SHA-256.")
     if len(matched) < len(sheet):
         log.warning("%d rows of the labels name no file in the data.", len(sheet) - len(matched))
-    pairs = [(row, line) for row, lines in enumerate(matches) for line in (lines if lines else (None,))]
+    no_line: Sequence[int | None] = [None]
+    pairs = [(row, line) for row, found in enumerate(matches) for line in found or no_line]
     rows, lines = (pa.array(numbers, pa.int64()) for numbers in zip(*pairs, strict=True))
     table, sheet = table.take(rows) if len(rows) > len(table) else table, sheet.take(lines)
     if "label" in table.column_names and "label" in sheet.column_names:

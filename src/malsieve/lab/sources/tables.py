@@ -3,23 +3,23 @@
 import codecs
 import csv
 import io
-from collections.abc import Iterator
 from functools import reduce
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.json
 import pyarrow.parquet as pq
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.limits import MIB
 from malsieve.core.progress import Progress, silent
+from malsieve.features.ember.jsonl import is_ember_record
+from malsieve.lab.sources import records
 from malsieve.lab.sources.columns import roles, tidy
+from malsieve.lab.sources.ember import read_ember
 
 SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".csv", ".tsv")
 
@@ -34,7 +34,7 @@ def read_table(path: Path, progress: Progress = silent) -> pa.Table:
         return _read(path, progress)
     except UnicodeDecodeError as error:
         raise MalsieveError(f"{path}: the text is not UTF-8. Save it as UTF-8.") from error
-    except (MalsieveError, pa.ArrowException, csv.Error, msgspec.DecodeError) as error:
+    except (MalsieveError, pa.ArrowException, csv.Error) as error:
         raise MalsieveError(f"{path}: {error}") from error
 
 
@@ -52,7 +52,8 @@ def _read(path: Path, progress: Progress) -> pa.Table:
         )
     if not head.strip():
         raise MalsieveError("the file is empty.")
-    return _read_json(path, progress) if head.lstrip().startswith((b"{", b"[")) else _read_csv(path)
+    is_json = head.lstrip().startswith((b"{", b"[")) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    return _read_json(path, progress) if is_json else _read_csv(path)
 
 
 def _open(path: Path) -> BinaryIO:
@@ -83,30 +84,15 @@ def _read_parquet(path: Path) -> pa.Table:
 
 
 def _read_json(path: Path, progress: Progress) -> pa.Table:
-    from malsieve.lab.sources.ember import is_ember_record, read_ember
+    def count(done: int) -> None:
+        progress(f"Reading {path.name}", done, None)
 
     with _open(path) as stream:
-        lines = _json_lines(stream)
-        first = next(lines, None)
-        if first is None:
-            raise MalsieveError("the table has no rows.")
-        if is_ember_record(first):
-            return read_ember(
-                chain([first], lines), lambda done: progress(f"Reading {path.name}", done, None)
-            )
-        content = pa.BufferReader(b"".join(chain([first], lines)))
-    return _tidied(pyarrow.json.read_json(content, pyarrow.json.ReadOptions(block_size=_BLOCK)), path)
-
-
-def _json_lines(stream: BinaryIO) -> Iterator[bytes]:
-    """The records, also where the file is one indented record or an array of them."""
-    lines = (line for line in stream if not line.isspace())
-    first = next(lines)
-    if first.strip().startswith(b"{") and first.strip() != b"{":
-        return chain([first], lines)
-    document = msgspec.json.decode(first + stream.read(), type=dict[str, Any] | list[dict[str, Any]])
-    records = document if isinstance(document, list) else [document]
-    return (msgspec.json.encode(record) + b"\n" for record in records)
+        lines = records.lines_of(stream)
+        first = list(islice(lines, 1))
+        if first and is_ember_record(first[0]):
+            return read_ember(chain(first, lines), count)
+        return _tidied(records.read_records(chain(first, lines), count), path)
 
 
 def _read_csv(path: Path) -> pa.Table:
@@ -117,7 +103,7 @@ def _read_csv(path: Path) -> pa.Table:
             stream,
             pyarrow.csv.ReadOptions(skip_rows=title_rows + 1, column_names=keys, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(
-                separator,
+                delimiter=separator,
                 newlines_in_values=True,
                 invalid_row_handler=lambda row: "error" if row.text.strip(f'{separator} \t"\x1a') else "skip",
             ),
