@@ -13,6 +13,7 @@ import typer
 from malsieve.cli import console
 from malsieve.core.limits import Limits
 from malsieve.core.report import Verdict
+from malsieve.store.home import default_home
 
 if TYPE_CHECKING:
     from malsieve.engine.scanner import Scanner
@@ -81,11 +82,11 @@ class ScannerOptions:
         _DEFAULT.memory
     )
 
-    def scanner(self) -> "Scanner":
+    def scanner(self, dask: str | None = None) -> "Scanner":
         """Fetches the EMBER2024 models first, where that is due."""
         from malsieve.engine.scanner import Scanner
 
-        fetch_models_if_due()
+        _fetch_models_if_due()
         return Scanner(
             rules=self.rules or (),
             models=self.model or (),
@@ -95,12 +96,17 @@ class ScannerOptions:
             learn=self.learn,
             require_models=self.require_models,
             jobs=self.jobs,
+            dask=dask,
             limits=Limits(**{limit.name: getattr(self, limit.name) for limit in dataclasses.fields(Limits)}),
         )
 
 
-def fetch_models_if_due() -> None:
-    pass
+def _fetch_models_if_due() -> None:
+    from malsieve.lab.installing import ember_is_due, fetch_ember_for_scan
+
+    if ember_is_due(home := default_home()):
+        with console.progress_bar() as progress:
+            fetch_ember_for_scan(home, progress)
 
 
 def with_scanner_options(command: Callable[..., None]) -> Callable[..., None]:

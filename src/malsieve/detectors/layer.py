@@ -37,7 +37,9 @@ class Layer:
     """Made in the calling process and pickled to the workers.
 
     So a layer starts as little more than paths and versions, and imports and loads what is heavy on first
-    use. It raises `Unread` for bytes it could not read, and `MalsieveError` for a fault in the set-up.
+    use. Whatever it holds as a Path is copied to the workers of a cluster.
+
+    It raises `Unread` for bytes it could not read, and `MalsieveError` for a fault in the set-up.
     """
 
     name: str

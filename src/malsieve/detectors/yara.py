@@ -33,16 +33,15 @@ class YaraLayer(Layer):
 
     def __init__(self, compiled: Compiled) -> None:
         self.version = compiled.version
-        self._compiled = compiled
+        self._file, self._levels = compiled.rules_file, compiled.levels
 
     @cached_property
     def _scanner(self) -> yara_x.Scanner:
-        path = self._compiled.rules_file
         try:
-            with CLOCK.paused(), path.open("rb") as file:
+            with CLOCK.paused(), self._file.open("rb") as file:
                 return yara_x.Scanner(yara_x.Rules.deserialize_from(file))
         except OSError as error:
-            raise DamagedStore(path, str(error), "Delete it; it will be built again.") from error
+            raise DamagedStore(self._file, str(error), "Delete it; it will be built again.") from error
 
     def load(self) -> None:
         self._scanner.scan(b"")
@@ -58,7 +57,7 @@ class YaraLayer(Layer):
         return Finding([self._evidence(rule) for rule in matches]) if matches else NOTHING
 
     def _evidence(self, rule: yara_x.Rule) -> Evidence:
-        source_level = self._compiled.levels[source_number(rule.namespace)]
+        source_level = self._levels[source_number(rule.namespace)]
         hint = is_hint(rule) if source_level is SourceLevel.AUTO else source_level is SourceLevel.HINT
         found = [
             (p.identifier, matches) for p in rule.patterns if (matches := p.matches[:_MOST_OFFSETS_SHOWN])

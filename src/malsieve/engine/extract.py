@@ -8,10 +8,10 @@ from malsieve.core.features import Features
 from malsieve.core.limits import Limits
 from malsieve.core.report import Gap
 from malsieve.engine.examiner import gap_from
-from malsieve.engine.pool import Pool
 from malsieve.engine.reading import opened
 from malsieve.engine.source import Source
 from malsieve.engine.walk import StrPath, walk
+from malsieve.engine.workers import start_workers
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.formats.sample import Sample
 
@@ -28,15 +28,17 @@ class Extracted:
     is_unread: bool = False  # whether the problem is a failure, rather than a file that the set is not for
 
 
-def extract(
-    paths: Iterable[StrPath], set_name: str, jobs: int | None = None, limits: Limits | None = None
-) -> Iterator[Extracted]:
+def extract(paths: Iterable[StrPath], set_name: str, jobs: int | None = None) -> Iterator[Extracted]:
     """One result for every file at or under the paths, in order."""
+    return (extracted for _, extracted in extract_sources(walk(paths), set_name, jobs))
+
+
+def extract_sources(
+    sources: Iterable[Source], set_name: str, jobs: int | None = None, dask: str | None = None
+) -> Iterator[tuple[Source, Extracted]]:
     FEATURE_SETS.check(set_name)
-    with Pool(jobs) as pool:
-        extractor = Extractor(set_name, limits or Limits())
-        for _, extracted in pool.map(extractor, walk(paths), lambda source: source.size):
-            yield extracted
+    with start_workers(jobs, dask) as workers:
+        yield from workers.map(Extractor(set_name, Limits()), sources, lambda source: source.size)
 
 
 @dataclass

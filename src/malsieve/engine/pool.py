@@ -4,24 +4,18 @@ import os
 import queue
 import threading
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
-from typing import Any, Self, TypeVar
+from typing import Any
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.limits import MIB
 from malsieve.engine.process import WorkerProcess, cannot_start
 from malsieve.engine.worker import Handler
+from malsieve.engine.workers import Item, Result, Workers
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _Batch = tuple[Handler[Any, Any], Sequence[Any], Future[list[Any]]]
 
-# Small files travel in batches, since a round trip costs more than scanning one.
-_BATCH_ITEMS = 64
-_BATCH_BYTES = MIB
-_BATCHES_AHEAD = 32  # for each worker: how far the others may run on past a slow file
 _STARTS_TRIED = 5
 
 
@@ -29,8 +23,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Pool:
-    """Workers start when there is work for them, and end with the pool. Safe to share between threads."""
+class Pool(Workers):
+    """Workers start when there is work for them, and end with the pool."""
+
+    batch_items = 64
+    batch_bytes = MIB
 
     def __init__(self, jobs: int | None = None) -> None:
         if jobs is not None and jobs < 1:
@@ -43,38 +40,14 @@ class Pool:
         self._dismiss = weakref.finalize(self, self._crew.dismiss)
 
     def submit(self, handler: Handler[Item, Result], items: Sequence[Item]) -> Future[list[Result]]:
-        """Give the items to one worker."""
         if self._crew.parent != os.getpid():  # a fork inherits the pool but none of its threads
             self._hire()
         future: Future[list[Result]] = Future()
         self._crew.add((handler, items, future))
         return future
 
-    def map(
-        self, handler: Handler[Item, Result], items: Iterable[Item], size: Callable[[Item], int]
-    ) -> Iterator[tuple[Item, Result]]:
-        """Each item with its result, in order, holding only a bounded number at a time."""
-        pending: deque[tuple[list[Item], Future[list[Result]]]] = deque()
-        try:
-            for batch in _batches(items, size):
-                pending.append((batch, self.submit(handler, batch)))
-                while pending and (len(pending) > _BATCHES_AHEAD * self.jobs or pending[0][1].done()):
-                    yield from _paired(*pending.popleft())
-            while pending:
-                yield from _paired(*pending.popleft())
-        finally:
-            for _, future in pending:
-                future.cancel()
-
     def close(self) -> None:
-        """End the workers at once. Unfinished work fails."""
         self._dismiss()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 class _Crew:
@@ -165,20 +138,3 @@ class _Crew:
                     worker.close()
                 worker = self._workers[place] = WorkerProcess()
             return worker
-
-
-def _paired(batch: list[Item], future: Future[list[Result]]) -> Iterator[tuple[Item, Result]]:
-    return zip(batch, future.result(), strict=True)
-
-
-def _batches(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    total = 0
-    for item in items:
-        batch.append(item)
-        total += size(item)
-        if len(batch) == _BATCH_ITEMS or total >= _BATCH_BYTES:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch

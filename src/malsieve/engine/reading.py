@@ -5,13 +5,14 @@ import os
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO
 
+from malsieve.core.clock import CLOCK
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.engine.source import Source
-from malsieve.engine.walk import StrPath
+from malsieve.engine.walk import StrPath, file_source
 from malsieve.formats.sample import Sample
 
 MOST_BYTES_HELD = 32 * MIB  # anything larger is mapped from disk
@@ -24,19 +25,42 @@ _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY
 def opened(source: Source | StrPath) -> Iterator[Sample]:
     """The file as a Sample, in this process. Raises Unread where it cannot be read."""
     if not isinstance(source, Source):
-        source = Source.of_file(os.fspath(source))
+        source = file_source(source)
     if source.data is not None:
         yield Sample(source.data, source.path)
-        return
-    if source.file is None:
+    elif source.file:
+        yield from _open_file(source.file, source)
+    elif source.url:
+        with closing(Spool()) as spool:
+            _download(source.url, spool)
+            yield spool.sample(source.path)
+    else:
         raise Unread("unreadable", str(source.problem))
+
+
+def _download(url: str, spool: "Spool") -> None:
+    from malsieve.engine.inputs import file_system
+
+    with CLOCK.paused():
+        system, path = file_system(url)
+    try:
+        with system.open(path, cache_type="none") as remote:
+            while chunk := remote.read(MOST_BYTES_HELD):
+                spool.write(chunk)
+    except Unread:
+        raise
+    except Exception as error:  # each file system has errors of its own
+        raise Unread("unreadable", f"{type(error).__name__}: {error}") from error
+
+
+def _open_file(file: str, source: Source) -> Iterator[Sample]:
     descriptor = None
     try:
         try:
             if not source.size:  # opening a device can set it going, so look first
-                _require_regular(os.stat(source.file))  # noqa: PTH116
-            descriptor = os.open(source.file, _OPEN_FLAGS)
-            sample = _read(descriptor, source.file, source.path)
+                _require_regular(os.stat(file))  # noqa: PTH116
+            descriptor = os.open(file, _OPEN_FLAGS)
+            sample = _read(descriptor, file, source.path)
         except (OSError, ValueError) as error:
             raise Unread("unreadable", getattr(error, "strerror", None) or str(error)) from error
         yield sample

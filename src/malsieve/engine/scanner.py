@@ -1,5 +1,6 @@
 """The Scanner, behind the library, the command line and the servers."""
 
+import hashlib
 import io
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -17,10 +18,11 @@ from malsieve.detectors.layer import Layer, Missing, Settings
 from malsieve.detectors.layers import LAYERS
 from malsieve.engine import policy
 from malsieve.engine.examiner import Examiner
-from malsieve.engine.pool import Pool
 from malsieve.engine.source import Source, from_stream
-from malsieve.engine.walk import StrPath, path_list, walk
+from malsieve.engine.walk import StrPath, file_source, path_list, walk
+from malsieve.engine.workers import start_workers
 from malsieve.store.home import default_home
+from malsieve.store.labels import Labels
 
 Scannable = StrPath | bytes | bytearray | memoryview | IO[bytes]
 
@@ -28,7 +30,7 @@ Scannable = StrPath | bytes | bytearray | memoryview | IO[bytes]
 class Scanner:
     """Judges files in worker processes, so that none can hang or kill the caller.
 
-    Keep one and share it between threads: its workers stay warm. It never uses the network.
+    Keep one and share it between threads: its workers stay warm. It never uses the network unasked.
     """
 
     def __init__(
@@ -43,8 +45,11 @@ class Scanner:
         require_models: bool = False,
         limits: Limits | None = None,
         jobs: int | None = None,
+        dask: str | None = None,
         home: StrPath | None = None,
     ) -> None:
+        if dask and learn:
+            raise MalsieveError("--learn records into this machine's store, so it cannot go with --dask.")
         self.settings = Settings(
             home=Path(home).absolute() if home else default_home(),
             rules=tuple(Path(path).absolute() for path in path_list(rules)),
@@ -57,7 +62,7 @@ class Scanner:
         self._passwords = (*([passwords] if isinstance(passwords, str) else passwords), "infected")
         self._require_models = require_models
         self._examiner, self.missing = self._prepare()
-        self._pool = Pool(jobs)
+        self._workers = start_workers(jobs, dask)
 
     @property
     def layers(self) -> dict[str, str]:
@@ -65,8 +70,15 @@ class Scanner:
         return {layer.name: layer.version for layer in self._examiner.layers}
 
     @property
+    def fingerprint(self) -> str:
+        """Changes with anything that could change a Report."""
+        labels = Labels(self.settings.home).all()
+        state = self.layers, self.limits, self._passwords, self.settings.deep, [label[:2] for label in labels]
+        return hashlib.sha256(ascii(state).encode()).hexdigest()
+
+    @property
     def jobs(self) -> int:
-        return self._pool.jobs
+        return self._workers.jobs
 
     def scan(self, target: Scannable, name: str | None = None) -> Report:
         """Scan a path, bytes or a binary file. `name` is the path to report for the last two.
@@ -76,7 +88,7 @@ class Scanner:
         if isinstance(target, str | os.PathLike):
             if os.path.isdir(target):  # noqa: PTH112
                 return self._scan_folder(os.fspath(target))
-            return self.submit(next(walk(target))).result()
+            return self.submit(file_source(target)).result()
         stream = io.BytesIO(target) if isinstance(target, bytes | bytearray | memoryview) else target
         own_name = getattr(stream, "name", None)
         with from_stream(stream, name or (own_name if isinstance(own_name, str) else "-")) as source:
@@ -87,7 +99,7 @@ class Scanner:
         return (report for _, report in self.scan_sources(walk(paths)))
 
     def scan_sources(self, sources: Iterable[Source]) -> Iterator[tuple[Source, Report]]:
-        return self._pool.map(self._examiner, sources, lambda source: source.size)
+        return self._workers.map(self._examiner, sources, lambda source: source.size)
 
     def submit(self, source: Source) -> Future[Report]:
         """Start a scan without waiting for it."""
@@ -100,18 +112,18 @@ class Scanner:
             else:
                 future.set_result(batch.result()[0])
 
-        self._pool.submit(self._examiner, [source]).add_done_callback(unwrap)
+        self._workers.submit(self._examiner, [source]).add_done_callback(unwrap)
         return future
 
     def reload(self) -> None:
         """Take up the current rules and models. If one will not load, this raises and the old stay."""
         examiner, missing = self._prepare()
-        self._pool.submit(_Loader(self.limits), [list(examiner.layers)]).result()
+        self._workers.submit(_Loader(self.limits), [list(examiner.layers)]).result()
         self._examiner, self.missing = examiner, missing
 
     def close(self) -> None:
         """End the workers now, rather than when the Scanner is collected."""
-        self._pool.close()
+        self._workers.close()
 
     def __enter__(self) -> Self:
         return self

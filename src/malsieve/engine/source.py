@@ -16,17 +16,15 @@ _MOST_BYTES_SENT = 16 * MIB  # longer streams reach the worker as a private file
 
 
 class Source(msgspec.Struct, frozen=True):
-    """Has one of `file`, `data` and `problem`."""
+    """Has one of `file`, `url`, `data` and `problem`."""
 
     path: str  # as reported
     size: int = 0
     file: str | None = None  # absolute, since a worker keeps the working folder that it started in
     data: bytes | None = None
     problem: str | None = None
-
-    @classmethod
-    def of_file(cls, path: str, size: int = 0) -> "Source":
-        return cls(valid_text(path), size, file=str(Path(path).absolute()))
+    url: str | None = None
+    stamp: int | str = 0  # changes when the content does
 
 
 @contextmanager

@@ -26,12 +26,16 @@ def walk(
         elif os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where access is denied)
             yield from _walk_folder(path, on_skip, excludes)
         else:
-            yield Source.of_file(path, _size(Path(path)))
+            yield file_source(path)
 
 
 def path_list(paths: StrPath | Iterable[StrPath]) -> Iterator[str]:
     """One path or many, since a lone string must not be taken for its letters."""
     return (os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths))
+
+
+def file_source(path: StrPath) -> Source:
+    return _source(os.fspath(path), str(Path(path).absolute()))
 
 
 def _walk_folder(
@@ -53,7 +57,7 @@ def _walk_folder(
                 continue
             match kind := _kind(entry):
                 case "file":
-                    yield Source(valid_text(entry.path), _size(entry), file=absolute + entry.name)
+                    yield _source(entry.path, absolute + entry.name)
                 case "folder":
                     inner.append(entry.path)
                 case _:
@@ -75,9 +79,10 @@ def _kind(entry: os.DirEntry[str]) -> str:
     return "special file"
 
 
-def _size(file: Path | os.DirEntry[str]) -> int:
-    """Only a guide for sharing out work."""
+def _source(path: str, absolute: str) -> Source:
     try:
-        return file.stat().st_size
+        status = os.stat(absolute)  # noqa: PTH116
     except (OSError, ValueError):
-        return 0
+        return Source(valid_text(path), file=absolute)  # opening it will say what is wrong
+    stamp = max(status.st_mtime_ns, status.st_ctime_ns)
+    return Source(valid_text(path), status.st_size, file=absolute, stamp=stamp)

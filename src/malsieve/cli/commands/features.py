@@ -1,19 +1,23 @@
 """`malsieve features`"""
 
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from malsieve.cli import console
+from malsieve.cli import console, inputs
 from malsieve.cli.findings import counted
 from malsieve.core.errors import MalsieveError
+from malsieve.core.files import write_atomically
 from malsieve.core.report import Verdict
+from malsieve.engine.extract import Extracted, extract_sources
+from malsieve.engine.inputs import find_sources, is_url
+from malsieve.engine.source import Source
 from malsieve.features.sets import FEATURE_SETS
-
-if TYPE_CHECKING:
-    from malsieve.engine.extract import Extracted
 
 app = console.command()
 
@@ -22,66 +26,108 @@ _MOST_NAMED = 10
 
 @app.command(epilog="Example: malsieve features samples/ --set ember -o samples.parquet")
 def features(
-    paths: Annotated[list[str], typer.Argument(help="Files and folders.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The Parquet file, or the message, to write.")],
-    set_name: Annotated[str, typer.Option("--set", help=f"One of: {', '.join(FEATURE_SETS)}.")] = "ember",
+    out: Annotated[
+        str,
+        typer.Option(
+            "--out",
+            "-o",
+            metavar="OUT",
+            help="A Parquet file. With --dask, a URL or a final '/', a folder of parts: a rerun resumes.",
+        ),
+    ],
+    paths: Annotated[list[str] | None, typer.Argument(help="Files, folders and URLs.")] = None,
+    file_list: inputs.FileList = None,
+    set_name: Annotated[
+        str, typer.Option("--set", metavar="NAME", help=f"One of: {', '.join(FEATURE_SETS)}.")
+    ] = "ember",
     message: Annotated[
         bool, typer.Option("--message", help="With --set android: write one app's input to a model, in 1 kB.")
     ] = False,
-    model: Annotated[str, typer.Option(help="The model that the message is for.")] = "android",
+    model: Annotated[
+        str, typer.Option(metavar="NAME", help="The model that the message is for.")
+    ] = "android",
     jobs: console.JobsOption = None,
+    dask: inputs.DaskOption = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Write a table of features, a row for each file. Exits 2 where a file could not be read."""
-    from malsieve.engine.walk import walk
-    from malsieve.lab.extraction import extract_resumably
-    from malsieve.lab.feature_file import write_features
-
     FEATURE_SETS.check(set_name)
-    if out.exists() and any(Path(path).exists() and out.samefile(path) for path in paths):
+    sources = find_sources(inputs.targets(paths, file_list))
+    if Path(out).is_file() and any(Path(path).exists() and Path(out).samefile(path) for path in paths or ()):
         raise MalsieveError(f"{out} is one of the files to read. Give the output another name.")
     if message:
-        _write_message(paths, set_name, model, out, json)
+        _write_message(list(sources), set_name, model, Path(out), json)
         return
-    sources = [source for source in walk(paths) if source.file != str(out.absolute())]
-    left_out: list[Extracted] = []
-    with console.progress_bar() as progress:
+    if dask or is_url(out) or out.endswith("/"):
+        outcomes = _write_parts(sources, set_name, out, jobs, dask, job=(paths, file_list))
+    else:
+        outcomes = _write_table(sources, set_name, Path(out), jobs)
+    if json:
+        console.say_json({"out": out} | {key: outcomes[key] for key in ("rows", "left_out", "unread")})
+    else:
+        console.say(f"Wrote {counted(outcomes['rows'], 'row')} to {out}.")
+        for key, why in {"left_out": "that the set is not for", "unread": "that could not be read"}.items():
+            if outcomes[key]:
+                console.say(f"Left out {counted(outcomes[key], 'file')} {why}.")
+    raise typer.Exit(Verdict.INCOMPLETE.exit_code if outcomes["unread"] else 0)
 
-        def watched(rows: Iterable["Extracted"]) -> Iterator["Extracted"]:
-            for done, row in enumerate(rows, 1):
-                progress("Extracting", done, len(sources))
-                if row.problem:
-                    left_out.append(row)
+
+class _Outcomes(Counter[str]):
+    def note(self, row: Extracted) -> str:
+        outcome = "unread" if row.is_unread else "left_out" if row.problem else "rows"
+        self[outcome] += 1
+        if row.problem and self[outcome] <= _MOST_NAMED:
+            console.warn(f"left out {row.path}: {row.problem}")
+        return outcome
+
+
+def _write_table(sources: Iterable[Source], set_name: str, out: Path, jobs: int | None) -> Counter[str]:
+    from malsieve.lab.feature_file import write_features
+
+    itself = str(out.absolute())
+    files = [source for source in sources if source.file != itself]
+    outcomes = _Outcomes()
+
+    def rows() -> Iterator[Extracted]:
+        with console.progress_bar() as progress:
+            for done, (_, row) in enumerate(extract_sources(files, set_name, jobs), 1):
+                progress("Extracting", done, len(files))
+                outcomes.note(row)
                 yield row
 
-        written = write_features(out, watched(extract_resumably(sources, set_name, jobs)), set_name)
-    _report(out, written, sorted(left_out, key=lambda row: not row.is_unread), json)
-    if any(row.is_unread for row in left_out):
-        raise typer.Exit(Verdict.INCOMPLETE.exit_code)
+    write_features(out, rows(), set_name)
+    return outcomes
 
 
-def _report(out: Path, written: int, left_out: list["Extracted"], json: bool) -> None:
-    if json:
-        reasons = [{"path": row.path, "reason": row.problem} for row in left_out]
-        console.say_json({"out": str(out), "rows": written, "left_out": reasons})
-        return
-    for row in left_out[:_MOST_NAMED]:
-        console.warn(f"left out {row.path}: {row.problem}")
-    rest = f"; left out {counted(len(left_out), 'file')}" if left_out else ""
-    console.say(f"Wrote {counted(written, 'row')} to {out}{rest}.")
+def _write_parts(
+    sources: Iterable[Source], set_name: str, out: str, jobs: int | None, dask: str | None, job: object
+) -> Counter[str]:
+    from malsieve.engine.partitions import PartitionedJob, Parts
+    from malsieve.lab.feature_file import stamp, write_features
+
+    def encode(rows: Sequence[Extracted]) -> bytes:
+        with tempfile.TemporaryDirectory(prefix="malsieve-") as folder:
+            part = Path(folder, "part")
+            return part.read_bytes() if write_features(part, rows, set_name) else b""
+
+    outcomes = _Outcomes()
+    parts = PartitionedJob(
+        out, (set_name, job), str(stamp(set_name)), Parts("parquet", 4096, encode, outcomes.note)
+    )
+    with console.progress_bar() as progress:
+        parts.run(sources, partial(extract_sources, set_name=set_name, jobs=jobs, dask=dask), progress)
+    return outcomes + parts.resumed
 
 
-def _write_message(paths: list[str], set_name: str, model: str, out: Path, json: bool) -> None:
-    from malsieve.core.files import write_atomically
+def _write_message(sources: list[Source], set_name: str, model: str, out: Path, json: bool) -> None:
     from malsieve.detectors.android_message import compose
-    from malsieve.engine.extract import extract
 
-    if set_name != "android" or len(paths) > 1 or Path(paths[0]).is_dir():
+    if set_name != "android" or len(sources) != 1:
         raise MalsieveError("--message takes --set android and one app.")
-    (app_features,) = extract(paths, set_name)
-    if app_features.features is None:
-        raise MalsieveError(f"{app_features.path}: {app_features.problem}.")
-    write_atomically(out, content := compose(app_features.features, model))
+    ((_, row),) = extract_sources(sources, set_name)
+    if row.features is None:
+        raise MalsieveError(f"{row.path}: {row.problem}.")
+    write_atomically(out, content := compose(row.features, model))
     if json:
         console.say_json({"out": str(out), "bytes": len(content)})
     else:
