@@ -1,0 +1,1 @@
+"""An app's features, after Wang's "AI Based Antivirus" (Baidu, 2016): structure, flags and tokens."""

@@ -1,0 +1,283 @@
+import hashlib
+import struct
+import subprocess
+import tracemalloc
+import zipfile
+
+import pytest
+from cryptography.hazmat.primitives.serialization import Encoding
+from hypothesis import given
+from hypothesis import strategies as st
+
+from malsieve.core.errors import Abstain
+from malsieve.core.limits import Limits
+from malsieve.features.sets.android import extract
+from malsieve.formats.android.app import read_app
+from malsieve.formats.containers import unpack
+from malsieve.formats.member import Member, Unpacking
+from malsieve.formats.sample import Sample
+from tests.android_apps import (
+    ANDROID,
+    apk,
+    archive,
+    dex,
+    jar_signature,
+    manifest,
+    patched,
+    signer,
+    with_signing_block,
+)
+
+SEND_SMS = "android.permission.SEND_SMS"
+BODY = f"""
+    <uses-sdk a:minSdkVersion="21"/>
+    <uses-permission a:name="{SEND_SMS}"/>
+    <application><activity a:name=".Main"/></application>"""
+XML = manifest(BODY)
+CODE = dex(methods=[("java.lang.Runtime.exec", 1)])
+DEFLATED, STORED = apk(XML, CODE), apk(XML, CODE, method=zipfile.ZIP_STORED)
+V2, V3 = 0x7109871A, 0xF05368C0
+
+
+def read(data):
+    return read_app(Sample(data))
+
+
+def tampering(app):
+    return {oddity.name for oddity in app.oddities if oddity.is_tampering}
+
+
+def members(data):
+    items = unpack(Sample(data), Unpacking(Limits()))
+    return {item.name: b"".join(item.chunks) for item in items if isinstance(item, Member)}
+
+
+@pytest.mark.parametrize("utf8", [False, True])
+def test_the_manifest_counts_elements_only_where_android_looks(utf8):
+    long_name = "org.example." + "é" * 150
+    body = f"""
+        <uses-sdk a:minSdkVersion="21"/>
+        <uses-permission a:name="A"/><uses-permission a:name="A"/><uses-permission-sdk-23 a:name="B"/>
+        <queries><provider a:name="Queried"/><intent><action a:name="QUERIED"/></intent></queries>
+        <application a:debuggable="1">
+            <uses-permission a:name="MISPLACED"/>
+            <service a:name="{long_name}"/>
+            <receiver a:name=".R" a:permission="P">
+                <intent-filter a:priority="999"><action a:name="GO"/><category a:name="C"/></intent-filter>
+            </receiver>
+        </application>
+        <application><activity a:name=".Second"/></application>"""
+    found = read(apk(manifest(body, 'package="a.b" a:versionCode="7"', utf8))).manifest
+    assert (found.package, found.version_code, found.min_sdk, found.target_sdk) == ("a.b", 7, 21, 21)
+    assert found.permissions == ("A", "B")
+    assert found.is_debuggable
+    service, receiver = found.components
+    assert (service.name, service.is_exported) == (long_name, False)
+    assert (receiver.name, receiver.permission, receiver.is_exported) == (".R", "P", True)
+    assert (receiver.actions, receiver.categories, receiver.priority) == (("GO",), ("C",), 999)
+
+
+def test_attributes_are_found_by_id_when_an_optimiser_has_renamed_them():
+    app = read(apk(XML.replace("name".encode("utf-16-le"), "xxxx".encode("utf-16-le"))))
+    assert app.manifest.permissions == (SEND_SMS,)
+    assert not tampering(app)
+
+
+def in_both_headers(app, local_at, value):
+    """Sets a 16-bit field of the first entry. In the central directory each lies two bytes further on."""
+    return patched(patched(app, local_at, "<H", value), app.index(b"PK\1\2") + local_at + 2, "<H", value)
+
+
+def resized(xml):
+    return patched(xml, 4, "<I", len(xml))
+
+
+def with_wide_attributes(xml):
+    """The one attribute of <uses-permission> takes 24 bytes."""
+    at = [i for i in range(0, len(xml), 4) if xml[i : i + 4] == b"\x02\x01\x10\0"][2]
+    xml = patched(patched(xml, at + 4, "<I", 60), at + 26, "<H", 24)
+    return resized(xml[: at + 56] + bytes(4) + xml[at + 56 :])
+
+
+FIRST_ELEMENT = XML.index(b"\x02\x01\x10\0")
+LONG_PREFIX = manifest(BODY + f'<x y="{"n" * 600}"/>')
+ALTERED = [
+    ("false-encryption", in_both_headers(DEFLATED, 6, 1)),
+    ("false-encryption", in_both_headers(STORED, 6, 1)),
+    ("false-compression", in_both_headers(DEFLATED, 8, 0x1234)),
+    ("false-compression", in_both_headers(STORED, 8, 0x1234)),
+    ("false-compression", in_both_headers(in_both_headers(STORED, 8, 12), 18, 5)),
+    ("false-compression", patched(DEFLATED, 8, "<H", 77)),
+    ("false-size", in_both_headers(STORED, 18, 5)),
+    ("false-name", patched(DEFLATED, 30, "<B", ord("x"))),
+    ("shadowed-entry", apk(XML, CODE, {"classes.dex/a.png": b"x"})),
+    ("long-entry-name", apk(XML, CODE, {"assets/" + "a" * 300: b"x"})),
+    ("dex-before-zip", dex() + DEFLATED),
+    ("manifest-magic", apk(patched(XML, 0, "<H", 0), CODE)),
+    ("manifest-size", apk(XML + b"junk" * 9, CODE)),
+    ("manifest-size", apk(patched(XML, 4, "<I", 1 << 30), CODE)),
+    ("manifest-string-count", apk(patched(XML, 16, "<I", 5000), CODE)),
+    ("manifest-attribute-size", apk(with_wide_attributes(XML), CODE)),
+    (
+        "manifest-stray-chunk",
+        apk(resized(XML[:FIRST_ELEMENT] + struct.pack("<HHI8x", 0x777, 16, 16) + XML[FIRST_ELEMENT:]), CODE),
+    ),
+    (
+        "manifest-long-namespace",
+        apk(patched(LONG_PREFIX, LONG_PREFIX.index(b"\0\x01\x10\0") + 16, "<I", 18), CODE),
+    ),
+]
+
+
+@pytest.mark.parametrize(("name", "data"), ALTERED, ids=[name for name, _ in ALTERED])
+def test_an_app_that_other_tools_refuse_is_read_whole_and_reported(name, data):
+    app = read(data)
+    assert Sample(data).type == "apk"
+    assert tampering(app) == {name}
+    assert not app.gaps
+    assert extract(Sample(data)).tokens == extract(Sample(DEFLATED)).tokens
+    assert members(data)["classes.dex"] == CODE
+    assert SEND_SMS.encode("utf-16-le") in members(data)["AndroidManifest.xml"]
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize(("name", "expected"), [("classes.dex", {"duplicate-code"}), ("NOTICE", set())])
+def test_only_duplicates_of_code_are_tampering(name, expected):
+    entries = [("AndroidManifest.xml", XML), (name, CODE), (name, dex())]
+    assert tampering(read(archive(entries))) == expected
+
+
+def test_real_encryption_and_compression_are_gaps_and_not_tampering(tmp_path):
+    (tmp_path / "AndroidManifest.xml").write_bytes(XML)
+    compressed = read(apk(XML, CODE, method=zipfile.ZIP_BZIP2))
+    assert ({gap.reason for gap in compressed.gaps}, tampering(compressed)) == ({"unsupported"}, set())
+    try:
+        subprocess.run(["7z", "a", "-psecret", "a.zip", "AndroidManifest.xml"], cwd=tmp_path, check=True)
+    except FileNotFoundError:
+        pytest.skip("needs 7z")
+    encrypted = read((tmp_path / "a.zip").read_bytes())
+    assert ([gap.reason for gap in encrypted.gaps], tampering(encrypted)) == (["encrypted"], set())
+
+
+def test_a_zip_of_sources_is_no_app_and_has_no_gap():
+    sources = Sample(
+        archive({"AndroidManifest.xml": f'<?xml version="1.0"?><manifest xmlns:a="{ANDROID}"/>'})
+    )
+    assert [type(item) for item in unpack(sources, Unpacking(Limits()))] == [Member]
+    with pytest.raises(Abstain):
+        extract(sources)
+
+
+def test_dex_files_add_up_as_far_as_android_loads_them():
+    second = dex(["b.B", "b.C"], [("b.B.wide", 25), ("b.B.none", 0)], [("b.B.on", "Z"), ("x.Y.other", "Z")])
+    code = read(apk(XML, CODE, {"classes2.dex": second, "classes4.dex": dex(["never.Loaded"])})).code
+    assert (code.files, code.size) == (2, len(CODE) + len(second))
+    assert code.classes == ["org.example.app.Main", "b.B", "b.C"]
+    assert (code.table_sizes["methods"], code.table_sizes["fields"]) == (3, 2)
+    assert code.fields_by_type == {"Z": 1}
+    assert +code.methods_by_parameters == {0: 1, 21: 1}
+    assert code.apis == {"java.lang.Runtime", "java.lang.Runtime.exec"}
+
+
+def test_a_dex_container_holds_several_files():
+    first = dex(["a.A"], version=b"041")
+    code = read(apk(XML, first + dex(["b.B"], start=len(first), version=b"041"))).code
+    assert code.classes == ["a.A", "b.B"]
+
+
+@pytest.mark.parametrize(
+    "broken", [CODE[:-9], b"no dex", patched(CODE, 56, "<I", 1 << 30), patched(CODE, 56, "<I", 1)]
+)
+def test_a_damaged_dex_is_a_gap_and_hides_no_other(broken):
+    app = read(apk(XML, broken, {"classes2.dex": CODE}))
+    assert [(gap.reason, gap.detail.split()[0]) for gap in app.gaps] == [("damaged", "classes.dex")]
+    assert "java.lang.Runtime.exec" in app.code.apis
+
+
+def test_memory_stays_under_three_times_the_dex():
+    classes = [f"org.example.package{number % 50}.Class{number}" for number in range(8_000)]
+    code = dex(
+        classes, [(f"{name}.method{i}", i) for name in classes for i in range(6)], strings=["x" * 2_000_000]
+    )
+    sample = Sample(apk(XML, code))
+    tracemalloc.start()
+    extract(sample)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 3 * len(code)
+
+
+def test_signers_of_every_scheme():
+    signed = apk(XML, CODE, {"META-INF/CERT.EC": jar_signature("Old", also_carrying=["A decoy"])})
+    signed = with_signing_block(signed, {V2: "Old", V3: "New"})
+    signing = read(signed).signing
+    assert signing.schemes == {"v1", "v2", "v3"}
+    new, old = signing.certificates
+    assert (new.subject, new.valid_days) == ({"common_name": "New", "organization_name": "Example"}, 9000)
+    assert old.sha256 == hashlib.sha256(signer("Old")[0].public_bytes(Encoding.DER)).hexdigest()
+    assert set(members(signed)) == {"AndroidManifest.xml", "classes.dex", "META-INF/CERT.EC"}
+
+
+def test_a_malformed_signature_is_a_note():
+    app = read(apk(XML, CODE, {"META-INF/CERT.RSA": b"\x30\x03abc"}))
+    assert [(oddity.name, oddity.is_tampering) for oddity in app.oddities] == [("malformed-signature", False)]
+
+
+@pytest.mark.parametrize("index", ["manifest.json", "info.json"], ids=["xapk", "apkm"])
+def test_a_bundle_is_one_app_and_its_apks_are_members(index):
+    feature = manifest('<application><service a:name=".Late"/></application>', 'package="a" split="late"')
+    split = apk(feature, dex(["late.Late"]))
+    bundle = archive({"split_late.apk": split, "org.example.app.apk": DEFLATED, index: "{}"})
+    app = read(bundle)
+    assert (app.manifest.package, app.manifest.permissions) == ("org.example.app", (SEND_SMS,))
+    assert {component.name for component in app.manifest.components} == {".Main", ".Late"}
+    assert app.code.files == 2
+    assert members(bundle)["split_late.apk"] == split
+
+
+def test_a_bundle_of_several_apps_is_left_to_its_members():
+    with pytest.raises(Abstain):
+        extract(Sample(archive({"a.apk": DEFLATED, "b.apk": STORED, "info.json": "{}"})))
+
+
+def mutations(data):
+    changes = st.lists(st.tuples(st.integers(0, len(data) - 1), st.sampled_from([0, 1, 3, 0x7F, 0x80, 0xFF])))
+
+    def apply(changes, cut):
+        mutated = bytearray(data)
+        for at, value in changes:
+            mutated[at] = value
+        return bytes(mutated[: len(data) - cut])
+
+    return st.builds(apply, changes, st.sampled_from([0, 0, 0, 1, 40]))
+
+
+SIGNED = with_signing_block(
+    apk(XML, CODE, {"META-INF/CERT.EC": jar_signature("Old")}, zipfile.ZIP_STORED), {V2: "Old"}
+)
+
+
+@given(
+    st.one_of(mutations(XML).map(apk), mutations(CODE).map(lambda code: apk(XML, code)), mutations(SIGNED))
+)
+def test_any_damage_gives_features_or_a_gap(data):
+    sample = Sample(data)
+    app = sample.view(read_app)
+    if app.manifest is None:
+        assert app.gaps
+    else:
+        assert extract(sample).numbers["archive.unread_parts"] == len(app.gaps)
+
+
+def test_api_demos_has_the_values_that_androguard_reads(corpus):
+    app = read(next(corpus.glob("apk/*ApiDemos*")).read_bytes())
+    assert app.manifest.package == "io.appium.android.apis"
+    assert (len(app.manifest.permissions), app.code.files) == (14, 1)
+    assert (len(app.code.classes), app.code.table_sizes["methods"]) == (5068, 43541)
+    assert app.signing.certificates[0].subject["common_name"] == "Android Debug"
+
+
+def test_clean_apps_show_no_tampering(corpus):
+    for path in corpus.glob("apk/*"):
+        app = read(path.read_bytes())
+        assert (app.gaps, list(app.oddities)) == ([], []), path.name
