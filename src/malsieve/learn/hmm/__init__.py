@@ -1,0 +1,1 @@
+"""Hidden Markov models over sequences of symbols, and the detectors' common parts."""

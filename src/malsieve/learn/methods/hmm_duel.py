@@ -1,0 +1,93 @@
+"""Dueling HMMs (Austin et al., 2013): a file is malware if a family's model explains it better than any
+model of clean code does. A score of 0.5 is a tie.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from malsieve.core.errors import MalsieveError
+from malsieve.learn.hmm.ensemble import Ensemble
+from malsieve.learn.hmm.kernels import Floats
+from malsieve.learn.hmm.lanes import LANES
+from malsieve.learn.hmm.method import LOG_ODDS_PER_NAT, HmmMethod
+from malsieve.learn.hmm.rows import as_sequences
+from malsieve.learn.hmm.training import Sources, Trainer
+from malsieve.learn.kmeans import kmeans
+from malsieve.learn.method import Lesson
+from malsieve.learn.odds import sigmoid
+from malsieve.learn.table import Ragged, Table
+
+BLEND = 0.4
+FILES_PER_CLEAN_MODEL = 8
+
+
+@dataclass(frozen=True)
+class Duel(HmmMethod):
+    """The ensemble holds the families, then the kinds of clean training rows, then the compilers."""
+
+    is_malware: NDArray[np.bool_]  # for each model
+
+    needs_clean: ClassVar = False
+
+    @classmethod
+    def fit(cls, table: Table, lesson: Lesson) -> Self:
+        return cls(*train_duel(Trainer.of(table, lesson)))
+
+    def score_rows(self, rows: Ragged) -> Floats:
+        return sigmoid(LOG_ODDS_PER_NAT * self.margins(rows))[:, None]
+
+    def margins(self, rows: Ragged) -> Floats:
+        return margins(self.ensemble.llpo(rows), self.is_malware)
+
+    def contenders(self, row: Ragged) -> tuple[int, int]:
+        (llpo,) = self.ensemble.llpo(row)
+        malware, clean = (
+            np.where(side, llpo, -np.inf).argmax() for side in (self.is_malware, ~self.is_malware)
+        )
+        return int(malware), int(clean)
+
+
+def margins(llpo: Floats, is_malware: NDArray[np.bool_]) -> Floats:
+    """The best malware model's LLPO less the best clean model's."""
+    return np.asarray(llpo[:, is_malware].max(axis=1) - llpo[:, ~is_malware].max(axis=1))
+
+
+def train_duel(trainer: Trainer) -> tuple[Ensemble, NDArray[np.bool_]]:
+    families, clean, compilers = trainer.malware_families(), _kinds_of_clean(trainer), _compilers(trainer)
+    if not clean and not compilers:
+        raise MalsieveError(
+            "These sequences are not machine code, so the duel needs clean rows as its other side."
+        )
+    families = {f"family {name}": rows for name, rows in families.items()}
+    ensemble = trainer.fit({**families, **clean}, compilers.alphabet if compilers else None)
+    if compilers:
+        ensemble = ensemble.joined(compilers)
+    return ensemble.blended(BLEND), np.arange(len(ensemble.names)) < len(families)
+
+
+def _kinds_of_clean(trainer: Trainer) -> Sources:
+    """Clean rows seldom say which compiler made them, so they are grouped by their mix of opcodes."""
+    clean = trainer.members(0)
+    if not len(clean):
+        return {}
+    rows = as_sequences(trainer.rows).take(clean)
+    common = np.argsort(-np.bincount(trainer.rows.ids), kind="stable")[:200]
+    mixes = np.sqrt([np.bincount(row, minlength=common.max() + 1)[common] / len(row) for row in rows])
+    count = min(LANES - 1, 1 + len(clean) // FILES_PER_CLEAN_MODEL)
+    kinds = kmeans(mixes, count, np.random.default_rng(trainer.lesson.seed)).clusters
+    return {f"clean {kind + 1}": clean[kinds == kind] for kind in range(kinds.max() + 1)}
+
+
+def _compilers(trainer: Trainer) -> Ensemble | None:
+    """None where the rows are in another language, such as API calls."""
+    if trainer.lesson.background is None:
+        return None
+    compilers = Ensemble.load(trainer.lesson.background)
+    known = np.array([(word,) in compilers.alphabet.numbers for word in trainer.rows.vocabulary])
+    return compilers if known[trainer.rows.ids].mean() > 0.5 else None
+
+
+METHOD = Duel

@@ -1,0 +1,54 @@
+import json
+
+from malsieve.features.opcodes.static import read_opcodes
+from malsieve.formats.sample import Sample
+from malsieve.lab.kinship import compare
+
+
+def test_cluster_groups_the_launchers_by_cpu(malsieve, launchers, tmp_path):
+    (notes := tmp_path / "<notes>.txt").write_text("no code here")
+    page = tmp_path / "clusters.html"
+    result = json.loads(
+        malsieve("cluster", *launchers.values(), notes, "--json", "--html", page, "-j1").stdout
+    )
+    found = {name: file["cluster"] for name, file in zip(launchers, result["files"], strict=True)}
+    assert result["k"] == 3
+    assert all(found[f"t{cpu}"] == found[f"w{cpu}"] for cpu in ("32", "64", "64-arm"))
+    assert [left["path"] for left in result["left_out"]] == [str(notes)]
+    assert "<svg" in page.read_text()
+
+
+def test_similar_with_its_dot_plot(malsieve, launchers, tmp_path):
+    page = tmp_path / "dots.html"
+    done = malsieve(
+        "similar",
+        launchers["t64"],
+        launchers["w64"],
+        "--unrelated",
+        launchers["t32"],
+        "--json",
+        "--html",
+        page,
+    )
+    result = json.loads(done.stdout)
+    assert result["similarity"] > 0.9
+    assert result["derivation"] > 0
+    assert result["percentile"] == 100
+    assert "<svg" in page.read_text()
+
+
+def test_similar_says_why_it_cannot_compare(malsieve, launchers):
+    assert (
+        "cannot be compared: it is neither"
+        in malsieve("similar", __file__, launchers["t64"], exit_code=2).stderr
+    )
+
+
+def test_held_out_code_of_the_base_outscores_other_programs_of_its_compiler(corpus):
+    def opcodes(pattern):
+        return read_opcodes(Sample(next((corpus / "elf").glob(pattern)).read_bytes()))
+
+    base = opcodes("openssh*_ssh-keygen")
+    seen, held_out = ([name for at, name in enumerate(base) if at // 300 % 2 == half] for half in (0, 1))
+    others = [opcodes(pattern) for pattern in ("coreutils*_sort", "coreutils*_df", "util-linux*_dmesg")]
+    assert compare("a", "b", [seen, held_out, *others]).percentile == 100
