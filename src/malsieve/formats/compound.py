@@ -52,7 +52,8 @@ class Stream:
 class Compound:
     def __init__(self, data: Data) -> None:
         self._data = data
-        shift, self._directory_start, self._mini_table_start, more = fields("<30xH16xI8xI4xI440x", data)
+        header = fields("<30xH12xII8xI4xI440x", data)
+        shift, self._table_size, self._directory_start, self._mini_table_start, more = header
         if shift not in (9, 12):
             raise Unread("damaged", "the OLE sector size is invalid")
         self._sector: int = 1 << shift
@@ -65,6 +66,17 @@ class Compound:
         while used and self._table[used - 1] == _FREE:
             used -= 1
         return (used + 1) * self._sector
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the directory or the sector table points at something that is not there."""
+        links = (link for e in self._entries if e.kind for link in (e.left, e.right, e.child))
+        listed = (
+            number for number in _numbers(self._data[76:512])[: self._table_size] if number <= _LAST_SECTOR
+        )
+        return any(len(self._entries) <= link <= _LAST_SECTOR for link in links) or any(
+            (number + 2) * self._sector > len(self._data) for number in listed
+        )
 
     @cached_property
     def streams(self) -> list[Stream]:

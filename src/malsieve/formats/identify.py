@@ -2,12 +2,14 @@
 
 import mmap
 import re
+import zlib
 from collections.abc import Callable
 
 from malsieve.formats import zip_directory
 
 _Data = bytes | mmap.mmap
 _HEAD = 1024
+_UTF8_MARK = b"\xef\xbb\xbf"
 
 TEXT_TYPES = frozenset({"text", "script", "html", "xml", "vba", "sandbox-report"})
 IMAGE_TYPES = frozenset({"png", "jpeg", "gif", "webp", "tiff", "bmp", "ico"})
@@ -181,12 +183,24 @@ def _program_type(data: _Data) -> str | None:
 
 def _zip_type(data: _Data) -> str:
     listing = zip_directory.Listing(data)
-    if listing.has(b"AndroidManifest.xml"):
-        is_library = listing.has(b"classes.jar") and not listing.has(b"classes.dex")
-        return "zip" if is_library else "apk"
-    if listing.mentions(b".apk") and any(map(listing.has, _BUNDLE_FILES)):
+    if manifest := listing.entry(b"AndroidManifest.xml"):
+        is_built = listing.entry(b"classes.dex") or listing.entry(b"resources.arsc")
+        return "apk" if is_built or not _is_source_xml(data, manifest) else "zip"
+    if listing.mentions(b".apk") and any(map(listing.entry, _BUNDLE_FILES)):
         return "android-bundle"
     return "zip"
+
+
+def _is_source_xml(data: _Data, entry: zip_directory.Entry) -> bool:
+    """Libraries and source trees have their manifest as text, where apps have it compiled."""
+    _, start = zip_directory.local_entry(data, entry.offset) or (entry, len(data))
+    head = data[start : start + _HEAD]
+    if entry.method == zip_directory.DEFLATED:
+        try:
+            head = zlib.decompressobj(-15).decompress(head, 64)
+        except zlib.error:
+            return False
+    return head.removeprefix(_UTF8_MARK).lstrip().startswith(b"<")
 
 
 def _dex_type(data: _Data) -> str:
@@ -210,7 +224,7 @@ def _text_type(data: _Data, head: bytes, is_text: bool) -> str:
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         head = head.decode("utf-16", "replace").encode()
         is_text = not head.translate(None, _TEXT_BYTES)
-    start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
+    start = head.removeprefix(_UTF8_MARK).lstrip()
     if mail := _mail_type(data, start):
         return mail
     if _holds_pdf(data):
@@ -227,7 +241,7 @@ def _mail_type(data: _Data, start: bytes) -> str | None:
         return "mbox"
     if _HEADER_LINE.match(start):
         headers = _HEADER_BLOCK.search(data, 0, 1 << 16)
-        if headers and _MAIL_HEADER.search(headers[0].removeprefix(b"\xef\xbb\xbf")):
+        if headers and _MAIL_HEADER.search(headers[0].removeprefix(_UTF8_MARK)):
             return "eml"
     return None
 

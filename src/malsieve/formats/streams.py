@@ -226,6 +226,15 @@ class Reader:
     def read(self, size: int) -> bytes:
         return b"".join(self.take(size))
 
+    def pieces(self) -> Iterator[bytes]:
+        """For a consumer that finds its own end, and then hands back the rest of the last piece."""
+        while True:
+            yield next(self.take(_FEED))
+
+    def back_to(self, position: int) -> None:
+        self._at -= self.position - position
+        self.position = position
+
     def skip_to(self, position: int) -> None:
         for _ in self.take(position - self.position):
             pass

@@ -13,7 +13,7 @@ from malsieve.formats.sample import Sample
 from malsieve.formats.streams import fields, gathered, head_of
 
 _LARGEST_STREAM = 32 * MIB
-_MOST_MACROS, _MOST_SOURCE = 1024, 4 * MIB
+_MOST_MACROS, _MOST_SOURCE = 4096, 16 * MIB
 _VERSION, _STREAM_NAME, _SOURCE_OFFSET = 0x09, 0x32, 0x31
 _SOURCE_START = re.compile(rb"\x01..\0Attribut", re.DOTALL)
 
@@ -40,6 +40,11 @@ def macros(sample: Sample) -> list[Macro]:
             found.append(Macro(module.stream.name, head_of(module.source(), left)))
             left -= len(found[-1].source)
     return found
+
+
+def is_capped(found: list[Macro]) -> bool:
+    """Whether `macros` stopped at one of its bounds."""
+    return len(found) == _MOST_MACROS or sum(len(macro.source) for macro in found) >= _MOST_SOURCE
 
 
 def modules(file: Compound) -> Iterator[Module]:

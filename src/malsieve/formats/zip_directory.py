@@ -133,20 +133,20 @@ def _widened(entry: Entry) -> Entry:
 
 
 class Listing:
-    """Answers whether a name is in the central directory, by searching it rather than parsing it."""
+    """Looks names up in the central directory, by searching it rather than parsing it."""
 
     def __init__(self, data: _Data) -> None:
         self._data = data
-        directory = find_directory(data, max(0, len(data) - END_REACH))
-        self._start, self._stop = (directory.start, directory.stop) if directory else (0, 0)
+        self._directory = find_directory(data, max(0, len(data) - END_REACH)) or Directory(0, 0, 0, 0, 0)
 
     def mentions(self, text: bytes) -> bool:
-        return self._data.find(text, self._start, self._stop) >= 0
+        return self._data.find(text, self._directory.start, self._directory.stop) >= 0
 
-    def has(self, name: bytes) -> bool:
-        at = self._start + _CENTRAL.size - 1
-        while (at := self._data.find(name, at + 1, self._stop)) >= 0:
-            record = self._data[at - _CENTRAL.size : at]
-            if record.startswith(CENTRAL) and int.from_bytes(record[28:30], "little") == len(name):
-                return True
-        return False
+    def entry(self, name: bytes) -> Entry | None:
+        data, directory = self._data, self._directory
+        at = directory.start + _CENTRAL.size - 1
+        while (at := data.find(name, at + 1, directory.stop)) >= 0:
+            start = at - _CENTRAL.size
+            if data[start : start + 4] == CENTRAL and _CENTRAL.unpack_from(data, start)[6] == len(name):
+                return next(central_entries(data, directory._replace(start=start)))[0]
+        return None

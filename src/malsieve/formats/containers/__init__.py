@@ -13,8 +13,14 @@ UNPACKERS: Registry[Unpacker] = Registry("container", __name__, "unpack")
 
 _READ_AS = {
     **dict.fromkeys(TEXT_TYPES, "text"),
-    "7z": "seven-zip", "deb": "ar", "lzma": "xz", "udf": "iso", "xar": "lha",
-    "lzip": "lz4", "compress": "lz4",
+    "7z": "seven-zip",
+    "deb": "ar",
+    "lzma": "xz",
+    "udf": "iso",
+    "xar": "lha",
+    "lzip": "lz4",
+    "compress": "lz4",
+    "android-bundle": "zip",
 }
 
 UNOPENED = {
@@ -41,7 +47,7 @@ _SOLID = frozenset({"seven-zip", "rar", "cab", "chm", "lha"})
 
 # These find their own stray bytes. Any other file is searched for archives and programs put inside it.
 _SELF_CONTAINED = frozenset(
-    {"zip", "apk", "android-bundle", "tar", "gzip", "bzip2", "xz", "zstd", "seven-zip", "rar", "cab", "arj"}
+    {"zip", "apk", "tar", "gzip", "bzip2", "xz", "zstd", "seven-zip", "rar", "cab", "arj"}
     | {"ar", "cpio", "rpm", "ole", "tnef", "eml", "mbox", "text", "pe", "elf"}
 )
 

@@ -1,11 +1,12 @@
 """The compression methods that several containers share. Each imports its library on first use."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
-from malsieve.formats.streams import CHUNK, CutShort, Decompressed, fields
+from malsieve.formats.streams import CHUNK, CutShort, Decompressed, Reader, fields
 
 if TYPE_CHECKING:
     from malsieve.formats.streams import Decompressor
@@ -28,8 +29,7 @@ def xz(source: Iterable[bytes]) -> Decompressed:
 
 
 def zstd(source: Iterable[bytes]) -> Decompressed:
-    import sys
-
+    """One frame."""
     if sys.version_info >= (3, 14):
         from compression import zstd as library
     else:
@@ -37,6 +37,18 @@ def zstd(source: Iterable[bytes]) -> Decompressed:
 
     options: dict[int, int] = {library.DecompressionParameter.window_log_max: MOST_WINDOW.bit_length() - 1}
     return Decompressed(source, lambda: library.ZstdDecompressor(options=options), library.ZstdError)
+
+
+def zstd_frames(source: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """As many frames as make up that size."""
+    reader = Reader(source)
+    while size > 0:
+        first = reader.position
+        frame = zstd(reader.pieces())
+        for chunk in frame:
+            size -= len(chunk)
+            yield chunk
+        reader.back_to(first + (frame.used or 0))
 
 
 def lzma1(source: Iterable[bytes], properties: bytes, size: int | None) -> Decompressed:

@@ -26,9 +26,10 @@ class Headers:
 
     def boundaries(self) -> list[bytes]:
         found = [quoted or bare for value in self.values["type"] for quoted, bare in _BOUNDARY.findall(value)]
-        for value in self.values["type"][:MOST_READINGS]:
-            if "boundary*" in value.lower():  # split or encoded, as RFC 2231 allows
-                found.append(_parameter(value, "boundary"))
+        types = self.values["type"][:MOST_READINGS]
+        found += [
+            _parameter(value, "boundary") for value in types if "boundary*" in value.lower()
+        ]  # RFC 2231
         return [
             text.rstrip().encode(errors="surrogateescape") for text in dict.fromkeys(found) if text.strip()
         ]

@@ -81,8 +81,10 @@ class Rar4:
         size += fields("<36xI", header)[0] << 32 if flags & _LARGE else 0
         name_at = 40 if flags & _LARGE else 32
         name = decoded_name(header[name_at : name_at + name_size])
+        is_file = header[2] == _FILE
+        flags &= ~0 if is_file else ~_SOLID  # comments and NTFS streams have the flag, but stand alone
         entry = Entry(name, size, crc, method == _STORED, bool(flags & _SOLID), content)
-        high_packed, low_packed = divmod(content.stop - content.start, 1 << 32)
+        high_packed, low_packed = divmod(entry.packed_size, 1 << 32)
         plain = (
             low_packed,
             size & 0xFFFFFFFF,
@@ -104,8 +106,7 @@ class Rar4:
         elif not entry.is_stored and (entry.is_solid or version < 29):
             entry.fault = Unread("unsupported", "libarchive reads neither solid RAR 4 nor RAR 2 compression")
         elif flags & _ENCRYPTED:
-            has_salt = flags & _SALTED and fields("<2xB", header) == (_FILE,)
-            salt = header[name_at + name_size : name_at + name_size + 8] if has_salt else header[-8:]
+            salt = header[name_at + name_size : name_at + name_size + 8] if is_file else header[-8:]
             self._unlock(entry, salt if flags & _SALTED else b"")
         return entry
 

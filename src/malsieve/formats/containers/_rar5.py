@@ -18,6 +18,7 @@ _MAIN, _FILE, _SERVICE, _ENCRYPTION, _END = 1, 2, 3, 4, 5
 _HAS_EXTRA, _HAS_DATA, _SPLIT = 0x1, 0x2, 0x18
 _HAS_TIME, _HAS_CRC, _SIZE_UNKNOWN = 0x2, 0x4, 0x8
 _SOLID, _METHOD = 0x40, 0x380
+_LAST_BLOCK = 0x40
 _MOST_ROUNDS_POWER = 20  # WinRAR writes 15
 
 
@@ -110,8 +111,6 @@ class Rar5:
         compression, _ = header.number(), header.number()
         name = decoded_name(header.take(header.number()))
         entry = Entry(name, size, crc, not compression & _METHOD, bool(compression & _SOLID), content)
-        plain = _numbers(_FILE, _HAS_DATA, content.stop - content.start, 0, size, 0x20, compression, 0, 1)
-        entry.header = _block(plain + b"f")
         extra = _Fields(header.data[len(header.data) - extra_size :])
         try:
             if flags & _SIZE_UNKNOWN:
@@ -120,8 +119,13 @@ class Rar5:
                 record = _Fields(extra.take(extra.number()))
                 if record.number() == 1:
                     entry.cipher, entry.crc = self._cipher(record, has_iv=True), None  # the CRC may be keyed
+            if entry.cipher and not entry.is_stored:
+                entry.packed_size = _unpadded_size(entry)
         except Unread as fault:
             entry.fault = fault
+        entry.header = _block(
+            _numbers(_FILE, _HAS_DATA, entry.packed_size, 0, size, 0x20, compression, 0, 1) + b"f"
+        )
         return entry
 
     def _cipher(self, record: _Fields, has_iv: bool) -> tuple[bytes, bytes]:
@@ -134,6 +138,16 @@ class Rar5:
                 if bytes(reduce(xor, hashed[n::8]) for n in range(8)) == check:
                     return _derived(password, salt, 1 << rounds_power), iv
         raise no_password("the entry" if has_iv else "the list of files")
+
+
+def _unpadded_size(entry: Entry) -> int:
+    """Where the last compressed block ends. libarchive would take the cipher's padding for another."""
+    reader, flags = Reader(entry.packed()), 0
+    while not flags & _LAST_BLOCK:
+        flags = reader.read(2)[0]
+        size = int.from_bytes(reader.read((flags >> 3 & 3) + 1), "little")
+        reader.skip_to(reader.position + size)
+    return reader.position
 
 
 @lru_cache(maxsize=16)

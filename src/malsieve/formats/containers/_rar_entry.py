@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from malsieve.core.errors import Unread
-from malsieve.formats.streams import Slice
+from malsieve.formats.streams import Slice, exactly
 
 
 @dataclass
@@ -19,12 +19,15 @@ class Entry:
     cipher: tuple[bytes, bytes] | None = None  # AES key and IV
     fault: Unread | None = None
 
+    def __post_init__(self) -> None:
+        self.packed_size = self.content.stop - self.content.start
+
     def packed(self) -> Iterable[bytes]:
         if self.cipher is None:
             return self.content
         from malsieve.formats.ciphers import aes_cbc
 
-        return aes_cbc(self.content, *self.cipher)
+        return exactly(aes_cbc(self.content, *self.cipher), self.packed_size)
 
 
 def split_fault() -> Unread:

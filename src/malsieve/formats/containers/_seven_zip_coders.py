@@ -15,12 +15,11 @@ from malsieve.formats.sample import Data
 from malsieve.formats.streams import Decompressed, Reader, Slice, exactly
 
 AES, PPMD = "06f10701", "030401"
-_COPY, _LZMA, _LZMA2, _BCJ2 = "00", "030101", "21", "0303011b"
+_COPY, _LZMA, _LZMA2, _BCJ2, _ZSTD = "00", "030101", "21", "0303011b", "04f71101"
 _PLAIN = {
     "040108": Decompressed,
     "040109": _codecs.deflate64,
     "040202": _codecs.bzip2,
-    "04f71101": _codecs.zstd,
 }
 _XZ_FILTERS = {"03": 3, "03030103": 4, "03030205": 5, "03030401": 6, "03030501": 7, "03030701": 8}
 _XZ_FILTERS |= {"03030805": 9, "0a": 10, "0b": 11}
@@ -47,6 +46,8 @@ def _run(coder: Coder, inputs: list[Iterable[bytes]], size: int, password: str) 
         return source
     if method in (_LZMA, _LZMA2):
         return (_codecs.lzma1 if method == _LZMA else _codecs.lzma2)(source, coder.properties, size)
+    if method == _ZSTD:
+        return _codecs.zstd_frames(source, size)
     if method in _PLAIN:
         return _PLAIN[method](source)
     if method in _XZ_FILTERS:
@@ -100,7 +101,7 @@ def _key(password: str, salt: bytes, rounds_power: int) -> bytes:
 
 
 def _bcj2(code: Iterable[bytes], calls: Reader, jumps: Reader, choices: Reader, size: int) -> Iterator[bytes]:
-    """Puts back the targets of x86 branches. A range coder says, for each branch, whether one was taken out."""
+    """Puts back the targets of x86 branches. A range coder says which branches had theirs taken out."""
     is_converted = _RangeDecoder(choices).bit
     position, previous = 0, b"\0"
     for chunk in code:

@@ -1,22 +1,23 @@
-"""Compiled HTML Help. Its LZX frames are those of a cabinet, so libarchive decodes them in disguise."""
+"""Compiled HTML Help."""
 
-import struct
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.core.report import Gap
-from malsieve.formats.containers import _libarchive
+from malsieve.formats.containers import _lzx
 from malsieve.formats.containers._findings import decoded_name
+from malsieve.formats.containers._lzx import FRAME
+from malsieve.formats.containers._solid import cut_up
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
-from malsieve.formats.streams import Reader, Slice, exactly, fields, gathered
+from malsieve.formats.streams import Slice, exactly, fields, gathered
 
 _STORAGE = "::DataSpace/Storage/MSCompressed/"
 _RESET_TABLE = "Transform/{7FC28940-9D31-11D0-9B27-00A0C91E9C7C}/InstanceData/ResetTable"
-_FRAME = 1 << 15
 
 
 class _File(NamedTuple):
@@ -30,20 +31,15 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     data = sample.data
     version, listing_at, listing_size = fields("<4xI64xQQ", data)
     base = fields("<Q", data, 88)[0] if version == 3 else listing_at + listing_size
-    files = sorted(file for file in _listing(data, listing_at, listing_size) if file.size)
+    files = [file for file in _listing(data, listing_at, listing_size) if file.size]
     stored = {f.name: Slice(data, base + f.offset, base + f.offset + f.size) for f in files if not f.section}
     for name, content in stored.items():
         if not name.startswith(_STORAGE):
             yield Member(name.lstrip("/"), content)
-    section = Reader(_decompressed(stored))
-    for file in files:
-        if file.section == 1:
-            if file.offset < section.position:  # files may share bytes, and the stream cannot go back
-                section = Reader(_decompressed(stored))
-            section.skip_to(file.offset)
-            yield Member(file.name.lstrip("/"), section.take(file.size))
-        elif file.section:
-            yield Gap("unsupported", f"{file.name} lies in an unknown kind of CHM section")
+    if any(file.section > 1 for file in files):
+        yield Gap("unsupported", "some files lie in an unknown kind of CHM section")
+    compressed = [(file.offset, file.size, file.name.lstrip("/")) for file in files if file.section == 1]
+    yield from cut_up(partial(_decompressed, stored), compressed)
 
 
 def _listing(data: Data, at: int, size: int) -> Iterator[_File]:
@@ -77,23 +73,14 @@ def _decompressed(stored: dict[str, Slice]) -> Iterator[bytes]:
         raise Unread("damaged", "the CHM lacks its compression tables") from None
     version, interval, window = fields("<8xIII", control.data, control.start)
     if version == 1:  # counts bytes, where version 2 counts frames
-        interval, window = interval // _FRAME, window // _FRAME
+        interval, window = interval // FRAME, window // FRAME
     table = gathered(resets, 16 * MIB)
     count, table_at, size, packed_size = fields("<4xI4xIQQ", table)
     if not 0 < interval <= 1024 or not 0 < window <= 64:
         raise Unread("damaged", "the CHM's compression settings are invalid")
-    edges = [*fields(f"<{count}Q", table, table_at)[: -(-size // _FRAME)], packed_size]
+    edges = [*fields(f"<{count}Q", table, table_at)[: -(-size // FRAME)], packed_size]
     for first in range(0, len(edges) - 1, interval):
         run = pairwise(edges[first : first + interval + 1])
-        frames = [content.data[content.start + a : content.start + min(b, a + 0xFFFF)] for a, b in run]
-        cabinet = _cabinet(frames, (window * _FRAME).bit_length() - 1)
-        wanted = min(len(frames) * _FRAME, size - first * _FRAME)
-        yield from exactly(_libarchive.only_content([cabinet], "cab"), wanted)
-
-
-def _cabinet(frames: list[bytes], window_bits: int) -> bytes:
-    """A cabinet of one file: the frames from one reset of the decoder to the next."""
-    blocks = b"".join(struct.pack("<IHH", 0, len(frame), _FRAME) + frame for frame in frames)
-    header = struct.pack("<4s4xI4xI4xBBHHH4x", b"MSCF", 62 + len(blocks), 44, 3, 1, 1, 1, 0)
-    folder = struct.pack("<IHBB", 62, len(frames), 3, window_bits)
-    return header + folder + struct.pack("<I12x2s", len(frames) * _FRAME, b"f") + blocks
+        frames = [(Slice(content.data, content.start + a, content.start + b), FRAME) for a, b in run]
+        wanted = min(len(frames) * FRAME, size - first * FRAME)
+        yield from exactly(_lzx.decompressed(frames, (window * FRAME).bit_length() - 1), wanted)

@@ -22,9 +22,13 @@ _MSI_LETTERS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz._
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     file = sample.view(read_compound)
-    yield from guarded(_streams(file))
+    yield from _streams(file)
+    if file.is_cut:
+        yield Gap("damaged", "a part of the OLE directory or sector table is missing")
     for module in vba.modules(file):
         yield Member(f"{module.stream.folder}{module.stream.name}.vba", module.source())
+    if vba.is_capped(sample.view(vba.macros)):
+        yield Gap("limit", "there is more macro source than the heuristics read")
     if _is_encrypted(file):
         from malsieve.formats.containers._office_ciphers import decrypted
 

@@ -1,5 +1,6 @@
 """Files in a Windows program's resources and overlay. An installer's or packer's own format gets a note."""
 
+from malsieve.formats.containers._carving import carved
 from malsieve.formats.containers._overlay import not_unpacked, overlay
 from malsieve.formats.identify import holds_file
 from malsieve.formats.member import Member, Unpacked, Unpacking
@@ -43,6 +44,8 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     for start, end in dict.fromkeys(_files_in_resources(data, pe)):
         yield Member(f"(resource at {start})", Slice(data, start, end))
     start = pe.overlay.start if pe.overlay else len(data)
+    if "RESOURCE" in pe.failures:
+        yield from carved(data, 2, start)
     signature = pe.certificate_table
     stop = signature.start if signature and signature.start >= start else len(data)
     yield from overlay(data, start, stop)

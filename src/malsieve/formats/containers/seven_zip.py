@@ -1,4 +1,4 @@
-"""7z. libarchive cannot decrypt it and py7zr is LGPL, so the structure is read here and liblzma does the work."""
+"""7z. libarchive cannot decrypt it and py7zr is LGPL, so its structure is read here, around liblzma."""
 
 from collections.abc import Iterator
 

@@ -66,9 +66,12 @@ class _Archive:
         size = int(stated) if stated.isdigit() and len(stated) < 20 else plain_size
         has_content = block[156] not in _NO_CONTENT and not name.endswith("/")
         # Readers differ on which size wins, and on whether a folder's or a link's size counts.
-        for other in {plain_size, size if has_content else 0} - {size}:
+        sizes = {size, plain_size if plain_size or self._header(start) else size}
+        if size and not has_content and (self._header(start) or start + size > len(self.data)):
+            size = 0
+        for other in sizes - {size}:
             yield note("size-mismatch", f"{name} can be read as {size:,} or as {other:,} bytes", at)
-            if other:
+            if other and has_content:
                 yield Member(f"{name} (by its plain header)", Slice(self.data, start, start + other))
             if self._header(start + _rounded(other)):
                 self.starts.append(start + _rounded(other))

@@ -104,7 +104,7 @@ def _binhex(data: Data, banner: int) -> Iterator[Member]:
 
 
 def _binary_tail(data: Data, first_zero: int) -> Unpacked:
-    """A self-extracting script skips its own lines, so its archive starts a line, just before the first NUL."""
+    """A self-extracting script skips its own lines, so its archive starts a line near the first NUL."""
     line = first_zero
     for _ in range(8):
         line = data.rfind(b"\n", max(0, first_zero - 4096), line)

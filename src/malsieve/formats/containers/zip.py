@@ -129,6 +129,9 @@ class _Archive:
                 break
             yield from leftover(data, start, at)
             local, content_start = found
+            if not (local.raw_name or local.packed_size or local.flags or local.method):
+                start = content_start  # Android's build tools fill holes with such headers
+                continue
             yield note("unlisted-entry", f"{local.name} is not in the central directory", at)
             if local.flags & SIZES_FOLLOW:
                 end = yield from self._read(_with_descriptor(data, local, content_start), content_start, ())

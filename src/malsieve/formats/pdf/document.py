@@ -38,7 +38,7 @@ class Document:
         self._stream_at = {stream.place: stream for stream in self.objects.streams}
 
     def names(self) -> dict[str, int]:
-        """Every name outside stream data, with its first offset: for one in an object stream, the stream's."""
+        """Every name outside stream data, with its first offset, or that of the object stream it is in."""
         return self._first_offsets(_ANY_NAME)
 
     def first_offsets(self, *names: str) -> dict[str, int]:

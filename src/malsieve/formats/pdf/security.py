@@ -1,4 +1,4 @@
-"""The standard security handler (ISO 32000-2 section 7.6). Most encrypted PDFs open with no password at all."""
+"""The standard security handler (ISO 32000-2 section 7.6). Most encrypted PDFs need no password."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
