@@ -12,7 +12,7 @@ from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB, Limits
 from malsieve.formats.android.oddities import Oddities
 from malsieve.formats.sample import Data
-from malsieve.formats.streams import Decompressed, Span
+from malsieve.formats.streams import Decompressed, Slice
 from malsieve.formats.zip_directory import (
     DEFLATED,
     ENCRYPTED,
@@ -91,7 +91,7 @@ class Archive:
             raise Unread("encrypted", "it is encrypted")
         if entry.method not in (STORED, DEFLATED):
             raise Unread("unsupported", f"it has compression method {entry.method}, which Android lacks")
-        span = Span(self.data, start, start + entry.packed_size)
+        span = Slice(self.data, start, start + entry.packed_size)
         for chunk in Decompressed(span) if entry.method == DEFLATED else span:
             self._allowance -= len(chunk)
             if self._allowance < 0:
