@@ -11,6 +11,7 @@ import numpy as np
 from malsieve.core.errors import Unread
 from malsieve.engine.reading import opened
 from malsieve.engine.source import Source
+from malsieve.features.android.tokens import WORDS as ANDROID_KINDS
 from malsieve.lab.dataset import CLEAN, Dataset, Mask, Strings
 from malsieve.lab.sources.columns import listing
 from malsieve.learn.table import Ragged, Table
@@ -27,12 +28,11 @@ _SET_BY_TYPE = {"apk": "android", "sandbox-report": "behaviour"}
 _PE_HEADER_FIELDS = {"Characteristics", "DllCharacteristics", "NumberOfSections", "SizeOfCode", "SizeOfImage"}
 _COMMON_MNEMONICS = {"mov", "push", "call", "add"}
 _TOKEN_KINDS = {
-    "android": {
-        *("permission", "activity", "service", "receiver", "provider", "action", "hardware"),
-        *("api", "string", "certificate"),
-    },
+    "android": set(ANDROID_KINDS),
     "behaviour": {"api", "reg", "file", "directory", "drop", "signature", "system", "string"},
+    "pe-header": {"dll", "import"},
 }
+_DREBIN_ONLY = {"used-permission", "restricted-api", "url"}  # common in Android tables, and not computed here
 _FILES_SAMPLED = 200
 _FEWEST_CLEAN, _LEAST_SHARE = (
     3,
@@ -50,22 +50,39 @@ def set_for_files(files: Sequence[Source]) -> str:
 
 
 def set_for_table(table: Table) -> str | None:
-    """The feature set whose shape a table has, where the shape leaves no doubt."""
+    """The feature set whose shape a table has. Columns or kinds of token of the user's own rule one out."""
+    tokens = table.tokens.vocabulary if table.tokens else ()
+    kinds = set(map(_kind, tokens))
     if table.vector is not None:
         return "ember" if table.vector.shape[1] == _EMBER_WIDTH else None
     if table.numbers:
-        return "pe-header" if table.numbers.keys() >= _PE_HEADER_FIELDS else None
+        is_header = _PE_HEADER_FIELDS <= set(table.numbers) <= _pe_header_columns()
+        return "pe-header" if is_header and kinds <= _TOKEN_KINDS["pe-header"] else None
     if table.sequence is not None:
-        return "opcodes" if _COMMON_MNEMONICS.issubset(table.sequence.vocabulary) else None
-    if table.tokens is None:
-        return None
-    if any(token.startswith("permission:android.") for token in table.tokens.vocabulary):
-        return "android"
-    return (
-        "behaviour"
-        if any(token.startswith(("api:Nt", "api:Ldr")) for token in table.tokens.vocabulary)
-        else None
+        return "opcodes" if _COMMON_MNEMONICS.issubset(table.sequence.vocabulary) and not tokens else None
+    if any(token.startswith("permission:android.") for token in tokens):
+        return "android" if kinds <= _TOKEN_KINDS["android"] | _DREBIN_ONLY else None
+    if any(token.startswith(("api:Nt", "api:Ldr")) for token in tokens):
+        return "behaviour" if kinds <= _TOKEN_KINDS["behaviour"] else None
+    return None
+
+
+def _kind(token: str) -> str:
+    return token.partition(":")[0]
+
+
+def _pe_header_columns() -> set[str]:
+    from pefile import PE
+
+    from malsieve.features.sets.pe_header import SECTION_FIELDS, SECTIONS
+
+    headers = (
+        PE.__IMAGE_DOS_HEADER_format__,
+        PE.__IMAGE_FILE_HEADER_format__,
+        PE.__IMAGE_OPTIONAL_HEADER_format__,
     )
+    fields = {field.split(",")[1] for _, header in headers for field in header}
+    return {*fields, "Size", "Entropy", *(f"{name}_{field}" for name in SECTIONS for field in SECTION_FIELDS)}
 
 
 def file_types(data: Dataset) -> Strings | None:
@@ -85,17 +102,21 @@ def file_types(data: Dataset) -> Strings | None:
 
 def reproducible(data: Dataset) -> Dataset:
     """Without the features that a scan does not compute, and that every file would so seem to lack."""
-    table = data.table
+    table, dropped = data.table, []
     if data.feature_set == "ember":
-        dropped = [name for name in table.columns.names if name != "vector"]
+        dropped += [name for name in table.columns.names if name != "vector"]
         table = Table(table.size, table.vector)
-    elif data.feature_set in _TOKEN_KINDS and table.tokens is not None:
-        kinds = [token.partition(":")[0] for token in table.tokens.vocabulary]
-        dropped = sorted(set(kinds) - _TOKEN_KINDS[data.feature_set])
-        kept = np.array([kind not in dropped for kind in kinds], bool)
+    if data.feature_set == "pe-header":
+        dropped += sorted(table.numbers.keys() - _pe_header_columns())
+        table = replace(
+            table, numbers={name: table.numbers[name] for name in table.numbers if name not in dropped}
+        )
+    if data.feature_set in _TOKEN_KINDS and table.tokens is not None:
+        kinds = list(map(_kind, table.tokens.vocabulary))
+        kept = np.array([kind in _TOKEN_KINDS[data.feature_set] for kind in kinds], bool)
+        in_use = np.bincount(table.tokens.ids, minlength=len(kinds)) > 0
+        dropped += sorted({f"{kinds[word]}:" for word in np.flatnonzero(in_use & ~kept)})
         table = replace(table, tokens=only_words(table.tokens, kept))
-    else:
-        return data
     if dropped:
         log.warning(
             "Leaving out %s, which the feature set '%s' cannot compute from a file. "

@@ -26,6 +26,7 @@ from malsieve.learn.model import Model
 from malsieve.learn.selection import select_features
 from malsieve.learn.table import Indices
 from malsieve.learn.thresholds import LOOSE_RATE, STRICT_RATE, clean_needed, fit_threshold, unknown_floor
+from malsieve.store import compilers
 
 log = logging.getLogger(__name__)
 
@@ -108,8 +109,6 @@ def train(
     if plan.target == "family":
         floor = unknown_floor(held_out.scores, classes[held_out.rows])
         return model.with_manifest(unknown_below=(floor,) * len(families))
-    for warning in checks.mismatched_classes(data):
-        log.warning(warning)
     strict, loose = _thresholds(held_out.scores[:, 0], classes[held_out.rows], plan.rate)
     return model.with_manifest(strict=strict, loose=loose)
 
@@ -235,6 +234,7 @@ class _Trainer:
             families=None if data.families is None else data.families.tolist(),
             groups=None if data.groups is None else splits.units_of(data.groups, data.size),
             features=selected,
+            background=compilers.FOLDER,
             options=plan.options,
             seed=plan.seed,
             progress=progress,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from malsieve.cli import console
+from malsieve.cli import console, inputs
 from malsieve.core.errors import MalsieveError
 
 if TYPE_CHECKING:
@@ -19,21 +19,23 @@ _MOST_FAMILIES = 15
 @app.command(epilog="Example: malsieve evaluate my-model apps.parquet --since 2017 --html report.html")
 def evaluate(
     model: Annotated[str, typer.Argument(help="A model's folder, or the name of a stored or shipped one.")],
-    data: Annotated[list[Path], typer.Argument(help="Folders of files, tables, or EMBER JSON Lines.")],
+    data: Annotated[
+        list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
+    ] = None,
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Test on rows from this date on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Test on rows up to this date.")] = None,
     period: Annotated[
         Literal["month", "quarter", "year"] | None,
         typer.Option(help="The length of a period.", show_default="the shortest with 30 rows"),
     ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")
-    ] = None,
+    labels: Annotated[str | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")] = None,
     scores: Annotated[
         Path | None, typer.Option(help="Write each input row's score to this Parquet file.")
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Write one page with the figures and plots.")] = None,
+    file_list: inputs.FileList = None,
     jobs: console.JobsOption = None,
+    dask: inputs.DaskOption = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Measure a model on labelled data, period by period where there are dates."""
@@ -46,12 +48,20 @@ def evaluate(
 
     for date in filter(None, (since, until)):
         span(date)
-    _refuse_to_overwrite([*data, *filter(None, [labels])], [*filter(None, (scores, html))])
+    _refuse_to_overwrite(
+        [Path(name) for name in (*(data or ()), labels, file_list) if name], [*filter(None, (scores, html))]
+    )
     located = ModelStore(default_home()).find(model)
     loaded = located.load()
     with console.progress_bar() as progress:
         rows = loading.read(
-            data, for_files=loaded.manifest.feature_set, labels=labels, jobs=jobs, progress=progress
+            data or (),
+            for_files=loaded.manifest.feature_set,
+            labels=labels,
+            file_list=file_list,
+            jobs=jobs,
+            dask=dask,
+            progress=progress,
         )
         result = evaluation.evaluate(loaded, rows, since, until, period, progress)
         if scores:

@@ -1,12 +1,13 @@
 """`malsieve train`"""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
 
-from malsieve.cli import console
+from malsieve.cli import console, inputs
 from malsieve.cli.commands.calibrate import parse_rate
 from malsieve.core.errors import MalsieveError
 from malsieve.features.sets import FEATURE_SETS
@@ -17,14 +18,17 @@ if TYPE_CHECKING:
     from malsieve.learn.model import Model
 
 app = console.command()
+log = logging.getLogger(__name__)
 
 _EMULATED = "opcodes-emulated"
 
 
 @app.command(epilog="Example: malsieve train samples/ -o my-model   (samples/ holds clean/ and malicious/)")
 def train(
-    data: Annotated[list[Path], typer.Argument(help="Folders of files, tables, or EMBER JSON Lines.")],
     out: Annotated[Path, typer.Option("--out", "--output", "-o", help="The model folder to write.")],
+    data: Annotated[
+        list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
+    ] = None,
     method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "trees",
     target: Annotated[
         Literal["label", "family"] | None,
@@ -38,9 +42,7 @@ def train(
             show_default="by method and file type",
         ),
     ] = None,
-    labels: Annotated[
-        Path | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")
-    ] = None,
+    labels: Annotated[str | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")] = None,
     until: Annotated[
         str | None, typer.Option(metavar="DATE", help="Learn from rows up to this date.")
     ] = None,
@@ -62,14 +64,19 @@ def train(
     optimizer: Annotated[str | None, typer.Option(help="For HMMs: baum-welch or genetic.")] = None,
     emulate: Annotated[bool, typer.Option("--emulate", help=f"Short for --set {_EMULATED}.")] = False,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same model.")] = 0,
+    file_list: inputs.FileList = None,
     jobs: console.JobsOption = None,
+    dask: inputs.DaskOption = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Train a model, and set its thresholds on rows that it has not seen."""
     from malsieve.lab import training
+    from malsieve.lab.checks import mismatched_classes
     from malsieve.lab.dates import span
+    from malsieve.lab.feature_sets import reproducible
     from malsieve.lab.loading import read
     from malsieve.lab.repeats import find_repeats
+    from malsieve.lab.unwanted import with_unwanted
     from malsieve.learn.model import check_destination
 
     if emulate and set_name not in (None, _EMULATED):
@@ -83,16 +90,21 @@ def train(
         span(until)
     with console.progress_bar() as progress:
         rows = read(
-            data,
+            data or (),
             _EMULATED if emulate else set_name,
             for_files=default_set,
             labels=labels,
+            file_list=file_list,
             jobs=jobs,
+            dask=dask,
             progress=progress,
         )
         repeats = find_repeats(rows.take(rows.between(until=until)))
         del rows
-        model = training.train(repeats.distinct, plan, progress)
+        distinct = reproducible(repeats.distinct)
+        for warning in mismatched_classes(distinct):
+            log.warning("%s", warning)
+        model = with_unwanted(training.train(distinct, plan, progress), distinct, plan)
     model.save(out)
     (_say_json if json else _say)(model, out, repeats)
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from malsieve.core.errors import MalsieveError
 from malsieve.lab.dataset import CLEAN, MALICIOUS
-from malsieve.lab.sources.columns import listing
+from malsieve.lab.sources.columns import feature_columns, listing
 
 log = logging.getLogger(__name__)
 
@@ -24,11 +24,11 @@ _FROM_SHEET = ("label", "family", "date", "group", "fold")
 _Folders = tuple[str, ...]
 
 
-def label_by_folder(table: pa.Table, root: Path | None, guess_families: bool) -> pa.Table:
+def label_by_folder(table: pa.Table, root: str | None, guess_families: bool) -> pa.Table:
     """Adds `label` and `family` from each `path`. Without a root, it is the folder that all paths share."""
     places = [_parts(path or "")[:-1] for path in table["path"].to_pylist()]
-    depth = len(_parts(str(root)) if root else os.path.commonprefix(places))  # noqa: RUF071
-    top = root.absolute().name if root else "".join(places[0][depth - 1 : depth])
+    depth = len(_parts(root) if root else os.path.commonprefix(places))  # noqa: RUF071
+    top = Path(os.path.abspath(root)).name if root else "".join(places[0][depth - 1 : depth])  # noqa: PTH100
     answers = _read_layout(
         {place: (top, *place[depth:]) for place in set(places)},
         guess_families and bool(root or len(set(places)) > 1),
@@ -65,8 +65,12 @@ def _named_class(folders: _Folders) -> tuple[int | None, str | None]:
     return None, None
 
 
-def apply_sheet(table: pa.Table, sheet: pa.Table) -> pa.Table:
-    """The sheet's word goes before the table's. A file that it lists twice becomes a repeated row."""
+def apply_sheets(table: pa.Table, sheets: Sequence[pa.Table]) -> pa.Table:
+    """A sheet's word goes before the table's. A file that is listed twice becomes a repeated row."""
+    if not sheets:
+        return table
+    facts = [sheet.drop_columns(feature_columns(sheet)) for sheet in sheets]
+    sheet = pa.concat_tables(facts, promote_options="default")
     if not {"sha256", "path"} & set(sheet.column_names) & set(table.column_names):
         raise MalsieveError("The labels and the data need a column in common: 'sha256' or 'path'.")
     matches = _match(table, sheet)

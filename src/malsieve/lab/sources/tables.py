@@ -21,8 +21,6 @@ from malsieve.lab.sources import records
 from malsieve.lab.sources.columns import roles, tidy
 from malsieve.lab.sources.ember import read_ember
 
-SUFFIXES = (".parquet", ".jsonl", ".ndjson", ".csv", ".tsv")
-
 _BLOCK = 16 * MIB  # Arrow reads text in blocks, each of which must hold a whole row
 _TITLE_ROWS = 30
 _BATCH_ROWS = 16_384
