@@ -10,6 +10,7 @@ from malsieve.detectors.layer import NOTHING, Finding
 from malsieve.learn.manifest import Manifest, Threshold
 
 if TYPE_CHECKING:
+    from malsieve.learn.metrics import Floats
     from malsieve.learn.model import Model
     from malsieve.learn.table import Table
 
@@ -32,7 +33,20 @@ def judge(name: str, model: "Model", table: "Table") -> Finding:
         for companion in model.companions.values():
             if companion.flags(companion.score(table))[0]:
                 evidence = _as_lesser(evidence, companion.manifest.finds)
-    return Finding([evidence], best)
+    return _with_credibility(evidence, model, table, scores)
+
+
+def _with_credibility(evidence: Evidence, model: "Model", table: "Table", scores: "Floats") -> Finding:
+    from malsieve.learn.conformal.carried import assess
+
+    if (found := assess(model, table, scores)) is None:
+        return Finding([evidence], evidence.score)
+    if found.unsure[0]:
+        why = "the file is unlike those" if found.strange[0] else "the score is unusual for the files"
+        evidence = msgspec.structs.replace(
+            evidence, detail=f"{evidence.detail}; unsure, as {why} it learned from"
+        )
+    return Finding([evidence], evidence.score, float(found.credibility[0]), bool(found.unsure[0]))
 
 
 def _as_lesser(evidence: Evidence, kind: str) -> Evidence:

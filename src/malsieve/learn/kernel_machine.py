@@ -1,0 +1,109 @@
+"""A support vector machine over the likeness of rows, which takes labels a few at a time.
+
+It learns what to add to a prior margin: each kept row pulls the rows like it towards its own label, and
+rows unlike any keep their prior. No row pulls harder than `MOST_PULL`, which bounds what a wrong label costs.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from malsieve.core.jit import kernel
+from malsieve.learn.likeness import LikenessIndex
+from malsieve.learn.table import Indices
+from malsieve.learn.traits import Traits
+
+Floats = NDArray[np.float64]
+
+CAPACITY = 5000  # rows kept; their likeness to each other takes 100 MB
+MOST_PULL = 1.25
+WANTED_MARGINS = (0.75, 1.25)  # clean, malicious: new malware strays towards clean more than the reverse
+_STEP = 1000  # rows taken in before solving again
+_STRANGERS = 0.06  # what the kernel gives a typical pair of unrelated rows
+_ROUNDS = 20
+
+
+class KernelMachine:
+    def __init__(self, seed: int = 0) -> None:
+        self.power = 0  # the kernel is likeness to this power, which the first rows settle
+        self._random = np.random.default_rng(seed)
+        self._rows = Traits.joined([])
+        self._gram = np.zeros((CAPACITY, CAPACITY), np.float32)
+        self._signs, self._pulls, self._shortfalls = np.zeros((3, 0))
+
+    def learn(self, traits: Traits, labels: NDArray[np.integer], priors: Floats) -> None:
+        for start in range(0, len(traits), _STEP):
+            rows = np.arange(start, min(start + _STEP, len(traits)))
+            self._admit(traits.take(rows), labels[rows], priors[rows])
+            self._solve()
+
+    def support(self) -> tuple[Traits, Floats]:
+        """The rows that pull, and the signed strength of each."""
+        rows = np.flatnonzero(self._pulls)
+        return self._rows.take(rows), (self._signs * self._pulls)[rows]
+
+    def corrections(self, traits: Traits) -> Floats:
+        rows, weights = self.support()
+        return LikenessIndex(rows).weighted_sums(traits, weights, self.power)
+
+    def _admit(self, traits: Traits, labels: NDArray[np.integer], priors: Floats) -> None:
+        self.power = self.power or _power_for(traits)
+        before = len(self._rows)
+        places = self._make_room(len(traits))
+        size = len(self._pulls)
+        sources = np.arange(size)
+        sources[places] = before + np.arange(len(traits))
+        self._rows = Traits.joined([self._rows, traits]).take(sources)
+
+        likeness = LikenessIndex(self._rows).likeness(traits, self.power)
+        self._gram[places, :size] = likeness
+        self._gram[:size, places] = likeness.T
+        self._signs[places] = 2 * labels - 1
+        margins = priors + np.einsum("qr,r->q", likeness, self._signs * self._pulls)
+        self._shortfalls[places] = self._signs[places] * np.take(WANTED_MARGINS, labels) - margins
+
+    def _make_room(self, count: int) -> Indices:
+        """Places for new rows. Once all are taken, the rows go that the machine needs least."""
+        size = len(self._pulls)
+        fresh = min(count, CAPACITY - size)
+        dropped = np.lexsort((self._signs * self._shortfalls, self._pulls))[: count - fresh]
+        for row in dropped[self._pulls[dropped] > 0]:
+            self._shortfalls += self._signs[row] * self._pulls[row] * self._gram[row, :size]
+        self._pulls[dropped] = 0
+        self._signs, self._pulls, self._shortfalls = (
+            np.pad(values, (0, fresh)) for values in (self._signs, self._pulls, self._shortfalls)
+        )
+        return np.concatenate([np.sort(dropped), size + np.arange(fresh)])
+
+    def _solve(self) -> None:
+        for _ in range(_ROUNDS):
+            order = self._random.permutation(len(self._pulls))
+            if _descend(self._gram, self._signs, self._pulls, self._shortfalls, order, MOST_PULL) < 0.03:
+                return
+
+
+def _power_for(traits: Traits) -> int:
+    """The more that all rows have in common, the higher the power that tells kin from strangers."""
+    sample = traits.take(np.arange(min(len(traits), 200)))
+    pairs = LikenessIndex(sample).likeness(sample)[np.triu_indices(len(sample), 1)]
+    typical = np.clip(np.median(pairs), _STRANGERS, 0.8) if len(pairs) else 0.8
+    return max(2, round(math.log(_STRANGERS) / math.log(typical)))
+
+
+@kernel()
+def _descend(
+    gram: NDArray[np.float32], signs: Floats, pulls: Floats, shortfalls: Floats, order: Indices, most: float
+) -> float:
+    """One round of coordinate descent on the dual of the hinge loss. Returns the longest step."""
+    longest = 0.0
+    for row in order:
+        pull = min(max(pulls[row] + signs[row] * shortfalls[row], 0.0), most)
+        step = pull - pulls[row]
+        if abs(step) > 0.003:
+            pulls[row] = pull
+            change, likeness = signs[row] * step, gram[row]
+            for other in range(len(shortfalls)):
+                shortfalls[other] -= change * likeness[other]
+            longest = max(longest, abs(step))
+    return longest

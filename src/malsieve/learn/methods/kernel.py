@@ -1,0 +1,84 @@
+"""A support vector machine over the likeness of rows. `adapt` uses it as the correction to any model."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
+
+from malsieve.learn.kernel_machine import KernelMachine
+from malsieve.learn.likeness import LikenessIndex
+from malsieve.learn.method import Contribution, Lesson, Method
+from malsieve.learn.odds import sigmoid
+from malsieve.learn.table import Table
+from malsieve.learn.traits import Traits, trait_names
+
+LOG_ODDS_PER_MARGIN = 7
+_FILE = "kernel.safetensors"
+_HIGHEST_POWER = 64
+
+
+@dataclass(frozen=True)
+class Kernel(Method):
+    """It keeps the hashed traits of the rows that hold up its boundary. A row unlike them all scores 0.5."""
+
+    rows: Traits
+    weights: NDArray[np.float64]  # log-odds, for a row that is identical
+    power: int
+
+    targets: ClassVar = frozenset({"label"})
+
+    @classmethod
+    def fit(cls, table: Table, lesson: Lesson) -> Self:
+        lesson.progress("Fitting the machine", 0, None)
+        order = np.random.default_rng(lesson.seed).permutation(table.size)
+        priors = np.zeros(table.size) if lesson.offsets is None else lesson.offsets / LOG_ODDS_PER_MARGIN
+        machine = KernelMachine(lesson.seed)
+        machine.learn(Traits.of(table.take(order)), lesson.classes[order], priors[order])
+        rows, weights = machine.support()
+        return cls(rows, weights * LOG_ODDS_PER_MARGIN, machine.power)
+
+    @cached_property
+    def _index(self) -> LikenessIndex:
+        return LikenessIndex(self.rows)
+
+    def score(self, table: Table) -> NDArray[np.float64]:
+        sums = [
+            self._index.weighted_sums(block, self.weights, self.power) for block in Traits.blocks_of(table)
+        ]
+        return sigmoid(np.concatenate(sums))[:, None]
+
+    def explain(self, table: Table) -> list[Contribution]:
+        """Each kept row's pull is shared equally among the traits that it has in common with this one."""
+        first = table.take(np.array([0]))
+        traits, names = Traits.of(first), trait_names(first)
+        pulls = self._index.likeness(traits, self.power)[0] * self.weights
+        is_shared = np.isin(self.rows.ids, traits.ids)
+        holders = np.repeat(np.arange(len(self.rows)), self.rows.sizes)[is_shared]
+        shares = pulls[holders] / np.bincount(holders)[holders]
+        by_trait = np.bincount(np.searchsorted(traits.ids, self.rows.ids[is_shared]), shares, len(traits.ids))
+        weights: dict[str, float] = defaultdict(float)
+        for trait, weight in zip(traits.ids.tolist(), by_trait.tolist(), strict=True):
+            weights[names[trait]] += weight
+        moved = (Contribution(name, weight) for name, weight in weights.items() if weight)
+        return sorted(moved, key=lambda each: -abs(each.weight))
+
+    def save(self, folder: Path) -> None:
+        arrays: dict[str, Any] = {**vars(self.rows), "weights": self.weights, "power": np.array([self.power])}
+        (folder / _FILE).write_bytes(save(arrays))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        arrays = load_file(folder / _FILE)
+        rows, power = Traits(arrays["ids"], arrays["offsets"]), int(arrays["power"].item())
+        is_whole = rows.offsets[0] == 0 and rows.offsets[-1] == len(rows.ids) and (rows.sizes >= 0).all()
+        if not (is_whole and arrays["weights"].shape == (len(rows),) and 0 < power <= _HIGHEST_POWER):
+            raise ValueError("its rows do not fit their weights")
+        return cls(rows, arrays["weights"], power)
+
+
+METHOD = Kernel
