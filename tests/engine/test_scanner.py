@@ -123,16 +123,3 @@ def test_a_label_applies_at_once(home, eicar):
         Labels(home).remove([sha256])
         assert (allowed.verdict, allowed.evidence[0].name) == ("clean", "allowed")
         assert scanner.scan(eicar).verdict == "malicious"
-
-
-def test_a_reload_takes_new_rules_and_keeps_the_old_ones_on_failure(tmp_path):
-    rules = tmp_path / "rules.yar"
-    rules.write_text('rule Old { strings: $a = "old-marker" condition: $a }')
-    with malsieve.Scanner(rules=rules) as scanner:
-        assert scanner.scan(b"new-marker").verdict == "clean"
-        rules.write_text('rule Newer { strings: $a = "new-marker" condition: $a }')
-        scanner.reload()
-        rules.write_text("rule Broken {")
-        with pytest.raises(malsieve.MalsieveError, match="no usable rule"):
-            scanner.reload()
-        assert scanner.scan(b"new-marker").verdict == "malicious"

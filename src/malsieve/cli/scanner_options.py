@@ -62,6 +62,9 @@ class ScannerOptions:
     learn: Annotated[
         bool, typer.Option("--learn", help="Record hashes and features (never contents) for `review`.")
     ] = False
+    upstream: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Ask this clamd too: HOST:PORT or a socket's path.")
+    ] = None
     require_models: Annotated[
         bool, typer.Option("--require-models", help="Fail where the EMBER2024 models are not installed.")
     ] = False
@@ -94,6 +97,7 @@ class ScannerOptions:
             deep=self.deep,
             emulate=self.emulate,
             learn=self.learn,
+            upstream=self.upstream,
             require_models=self.require_models,
             jobs=self.jobs,
             dask=dask,

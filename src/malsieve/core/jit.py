@@ -25,4 +25,4 @@ class _PauseWhileCompiling(event.Listener):
         CLOCK.resume()
 
 
-event.register("numba:compiler_lock", _PauseWhileCompiling())  # type: ignore[no-untyped-call]
+event.register("numba:compiler_lock", _PauseWhileCompiling())

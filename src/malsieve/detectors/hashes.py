@@ -25,7 +25,7 @@ class HashLayer(Layer):
         if lists:
             from malsieve.store.signatures.hash_index import HashIndex
 
-            self._index = HashIndex(lists.hashes_file)
+            self._index, self.signatures = HashIndex(lists.hashes_file), sum(lists.hash_counts)
 
     def load(self) -> None:
         self.inspect(Sample(b""))

@@ -18,6 +18,7 @@ class Settings:
     deep: bool = False
     emulate: bool = False
     learn: bool = False
+    upstream: str | None = None  # the address of a clamd
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Layer:
     types: frozenset[str] | None = None  # the file types it judges; None for any
     order = 50  # cheap layers run first
     streams = False  # whether it also runs on files past the size limit
+    sees_members = True
+    signatures = 0  # how many rules or hashes it holds
 
     def load(self) -> None:
         """Do now what first use would do: a server checks an update with this before it goes live."""

@@ -34,6 +34,7 @@ class YaraLayer(Layer):
     def __init__(self, compiled: Compiled) -> None:
         self.version = compiled.version
         self._file, self._levels = compiled.rules_file, compiled.levels
+        self.signatures = sum(compiled.rule_counts)
 
     @cached_property
     def _scanner(self) -> yara_x.Scanner:

@@ -26,6 +26,7 @@ _CONNECT_SECONDS = 10
 class Cluster(Workers):
     batch_items = 256
     batch_bytes = 32 * MIB
+    longest_message = 1024 * MIB
 
     def __init__(self, address: str, jobs: int | None = None) -> None:
         self._resources = ExitStack()
@@ -53,7 +54,8 @@ class Cluster(Workers):
             )
         except (OSError, ValueError) as error:
             raise MalsieveError(f"No Dask scheduler answers at {address}: {error}") from error
-        return self._resources.enter_context(client)
+        self._resources.enter_context(client)
+        return client
 
     def _local_cluster(self, jobs: int) -> distributed.LocalCluster:
         # Its threads only wait for our own processes. It opens no port that another machine can reach.
@@ -67,7 +69,8 @@ class Cluster(Workers):
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             silence_logs=logging.ERROR,
         )
-        return self._resources.enter_context(cluster)
+        self._resources.enter_context(cluster)
+        return cluster
 
     def _kit_of(self, handler: Handler[Any, Any]) -> "distributed.Future[Kit]":
         # As a task, not scattered: the scheduler then keeps the kit, and can restore it to a new worker.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from malsieve.core.clock import CLOCK
 from malsieve.core.errors import Abstain, MalsieveError, Unread
 from malsieve.core.limits import Limits
 from malsieve.core.report import Evidence, Gap, Level, Report, Verdict
@@ -34,15 +35,23 @@ class Examiner:
     degraded: bool = False
     _layers_by_type: dict[str, list[Layer]] = field(default_factory=dict)
 
-    def handle(self, source: Source, keep: Callable[[Report], None]) -> Report:
+    def handle(self, source: Source | None, keep: Callable[[Report], None]) -> Report:
+        """With no source, it only loads the layers."""
+        if source is None:
+            with CLOCK.paused():
+                for layer in self.layers:
+                    layer.load()
+            return Report(path="")
         try:
             with opened(source) as sample:
                 return _Examination(self, len(sample.data), keep).examine(sample)
         except Unread as unread:
             return self.salvage(source, Gap(unread.reason, unread.detail), [])
 
-    def salvage(self, source: Source, gap: Gap, kept: list[Report]) -> Report:
+    def salvage(self, source: Source | None, gap: Gap, kept: list[Report]) -> Report:
         """What was found before the worker died still stands."""
+        if source is None:
+            return Report(path="", gaps=[gap])
         latest = {(report.path, report.sha256): report for report in kept}.values()
         report = next((r for r in latest if r.path == source.path), None)
         report = report or Report(path=source.path, degraded=self.degraded)
@@ -86,6 +95,8 @@ class _Examination:
     def _look_at(self, sample: Sample, report: Report) -> None:
         is_oversize = len(sample.data) > self._limits.file_size
         layers = self._examiner.layers_for(sample.type)
+        if self._enclosing:
+            layers = [layer for layer in layers if layer.sees_members]
         if is_oversize:
             layers = [layer for layer in layers if layer.streams]
         for layer in layers:

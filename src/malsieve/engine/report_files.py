@@ -22,7 +22,7 @@ class ReportFormat(StrEnum):
     PARQUET = "parquet"  # the plain keys as columns, and the whole Report as JSON in `report`
     JSONL = "jsonl"
 
-    def encode(self, reports: Sequence[Report]) -> bytes:
+    def content(self, reports: Sequence[Report]) -> bytes:
         lines = [report.to_json() for report in reports]
         if self is ReportFormat.JSONL:
             return "".join(f"{line}\n" for line in lines).encode()

@@ -3,16 +3,15 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import IO, Self
 
-from malsieve.core.clock import CLOCK
 from malsieve.core.errors import MalsieveError
 from malsieve.core.limits import Limits
-from malsieve.core.report import Gap, Report
+from malsieve.core.report import Report
 from malsieve.core.text import valid_text
 from malsieve.detectors.layer import Layer, Missing, Settings
 from malsieve.detectors.layers import LAYERS
@@ -42,6 +41,7 @@ class Scanner:
         deep: bool = False,
         emulate: bool = False,
         learn: bool = False,
+        upstream: str | None = None,
         require_models: bool = False,
         limits: Limits | None = None,
         jobs: int | None = None,
@@ -57,17 +57,21 @@ class Scanner:
             deep=deep,
             emulate=emulate,
             learn=learn,
+            upstream=upstream,
         )
         self.limits = limits or Limits()
         self._passwords = (*([passwords] if isinstance(passwords, str) else passwords), "infected")
-        self._require_models = require_models
-        self._examiner, self.missing = self._prepare()
+        self._examiner, self.missing = self._prepare(require_models)
         self._workers = start_workers(jobs, dask)
 
     @property
     def layers(self) -> dict[str, str]:
         """The layers in use, with their versions."""
         return {layer.name: layer.version for layer in self._examiner.layers}
+
+    @property
+    def signatures(self) -> int:
+        return sum(layer.signatures for layer in self._examiner.layers)
 
     @property
     def fingerprint(self) -> str:
@@ -89,10 +93,15 @@ class Scanner:
             if os.path.isdir(target):  # noqa: PTH112
                 return self._scan_folder(os.fspath(target))
             return self.submit(file_source(target)).result()
-        stream = io.BytesIO(target) if isinstance(target, bytes | bytearray | memoryview) else target
-        own_name = getattr(stream, "name", None)
-        with from_stream(stream, name or (own_name if isinstance(own_name, str) else "-")) as source:
+        if isinstance(target, bytes | bytearray | memoryview):
+            target = io.BytesIO(target)
+        own_name = getattr(target, "name", None)
+        with self.receiving(target, name or (own_name if isinstance(own_name, str) else "-")) as source:
             return self.submit(source).result()
+
+    def receiving(self, stream: IO[bytes], name: str) -> AbstractContextManager[Source]:
+        """What is left of a binary stream, in a form that this Scanner's workers can reach."""
+        return from_stream(stream, name, self._workers.longest_message)
 
     def scan_all(self, paths: StrPath | Iterable[StrPath]) -> Iterator[Report]:
         """A Report for every file at or under the paths, in order, scanned in parallel."""
@@ -115,11 +124,12 @@ class Scanner:
         self._workers.submit(self._examiner, [source]).add_done_callback(unwrap)
         return future
 
-    def reload(self) -> None:
-        """Take up the current rules and models. If one will not load, this raises and the old stay."""
-        examiner, missing = self._prepare()
-        self._workers.submit(_Loader(self.limits), [list(examiner.layers)]).result()
-        self._examiner, self.missing = examiner, missing
+    def warm(self) -> None:
+        """Start every worker and load the rules and models now. Raises MalsieveError if one will not load."""
+        for loading in [self._workers.submit(self._examiner, [None]) for _ in range(self.jobs)]:
+            (report,) = loading.result()
+            if report.gaps:
+                raise MalsieveError(f"The rules and models would not load: {report.gaps[0].detail}.")
 
     def close(self) -> None:
         """End the workers now, rather than when the Scanner is collected."""
@@ -131,13 +141,13 @@ class Scanner:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _prepare(self) -> tuple[Examiner, list[str]]:
+    def _prepare(self, require_models: bool) -> tuple[Examiner, list[str]]:
         prepared = [layer for prepare in LAYERS.values() for layer in prepare(self.settings)]
         layers = sorted(
             (layer for layer in prepared if isinstance(layer, Layer)), key=lambda layer: layer.order
         )
         missing = [layer.name for layer in prepared if isinstance(layer, Missing)]
-        if missing and self._require_models:
+        if missing and require_models:
             raise MalsieveError(
                 f"These models are not installed: {', '.join(missing)}. "
                 "Run `malsieve models update`, or `malsieve models add FOLDER`."
@@ -152,19 +162,3 @@ class Scanner:
         )
         report.verdict = policy.verdict_of(report)
         return report
-
-
-@dataclass
-class _Loader:
-    """Tries out layers in a worker."""
-
-    limits: Limits
-
-    def handle(self, layers: list[Layer], keep: Callable[[object], None]) -> object:
-        with CLOCK.paused():
-            for layer in layers:
-                layer.load()
-        return None
-
-    def salvage(self, layers: list[Layer], gap: Gap, kept: list[object]) -> object:
-        return MalsieveError(f"The rules and models would not load: {gap.detail}.")

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -11,8 +11,6 @@ import msgspec
 
 from malsieve.core.limits import MIB
 from malsieve.core.text import valid_text
-
-_MOST_BYTES_SENT = 16 * MIB  # longer streams reach the worker as a private file
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -27,21 +25,42 @@ class Source(msgspec.Struct, frozen=True):
     stamp: int | str = 0  # changes when the content does
 
 
-@contextmanager
-def from_stream(stream: IO[bytes], name: str) -> Iterator[Source]:
-    """What is left of a binary stream."""
-    head = bytearray()
-    while len(head) <= _MOST_BYTES_SENT and (chunk := stream.read(MIB)):
+class Upload:
+    """Collects bytes for a worker. Past `most_held`, they reach it as a private file."""
+
+    def __init__(self, name: str, most_held: int = MIB) -> None:
+        self.size = 0
+        self.name, self._most_held = valid_text(name), most_held
+        self._chunks: list[bytes] = []
+        self._file: IO[bytes] | None = None
+        self._cleanup = ExitStack()
+
+    def write(self, chunk: bytes) -> None:
         if isinstance(chunk, str):
             raise TypeError("Open the file in binary mode ('rb') to scan it.")
-        head += chunk
-    if len(head) <= _MOST_BYTES_SENT:
-        yield Source(valid_text(name), len(head), data=bytes(head))
-        return
-    with tempfile.TemporaryDirectory(prefix="malsieve-") as folder:
-        file = Path(folder, "stream")
-        with file.open("wb") as spool:
-            spool.write(head)
-            shutil.copyfileobj(stream, spool, MIB)
-            size = spool.tell()
-        yield Source(valid_text(name), size, file=str(file))
+        self._chunks.append(chunk)
+        self.size += len(chunk)
+        if self.size <= self._most_held:
+            return
+        if self._file is None:
+            folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="malsieve-"))
+            self._file = self._cleanup.enter_context(Path(folder, "upload").open("wb"))  # noqa: SIM115
+        self._file.writelines(self._chunks)
+        self._chunks.clear()
+
+    def source(self) -> Source:
+        if self._file is None:
+            return Source(self.name, self.size, data=b"".join(self._chunks))
+        self._file.flush()
+        return Source(self.name, self.size, file=self._file.name)
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+
+@contextmanager
+def from_stream(stream: IO[bytes], name: str, most_held: int = MIB) -> Iterator[Source]:
+    """What is left of a binary stream."""
+    with closing(Upload(name, most_held)) as upload:
+        shutil.copyfileobj(stream, upload, MIB)
+        yield upload.source()

@@ -22,6 +22,7 @@ class Workers(ABC):
     # Small files travel in batches, since a round trip costs more than scanning one.
     batch_items: ClassVar[int]
     batch_bytes: ClassVar[int]
+    longest_message: ClassVar[int]  # a longer stream reaches a worker as a file on this machine
 
     @abstractmethod
     def submit(self, handler: Handler[Item, Result], items: Sequence[Item]) -> Future[list[Result]]:

@@ -17,7 +17,7 @@ from malsieve.core.progress import silent
 from malsieve.core.report import Report, Verdict
 from malsieve.engine.inputs import find_sources
 from malsieve.engine.report_files import ReportFormat
-from malsieve.engine.source import Source, from_stream
+from malsieve.engine.source import Source
 
 if TYPE_CHECKING:
     from malsieve.engine.scanner import Scanner
@@ -58,7 +58,7 @@ def scan(
         raise MalsieveError("--out resumes by the files' paths, so it takes neither --quarantine nor stdin.")
     tally = findings.Tally()
     with options.scanner(dask) as scanner, ExitStack() as streams:
-        sources = _sources(targets, tally, streams)
+        sources = _sources(scanner, targets, tally, streams)
         if out:
             is_json = json or out.rstrip("/").endswith((".jsonl", ".json"))
             out_format = out_format or (ReportFormat.JSONL if is_json else ReportFormat.PARQUET)
@@ -72,10 +72,12 @@ def scan(
     raise typer.Exit(tally.worst.exit_code if tally.worst.reaches(fail_on) else 0)
 
 
-def _sources(targets: Iterable[str], tally: findings.Tally, streams: ExitStack) -> Iterator[Source]:
+def _sources(
+    scanner: "Scanner", targets: Iterable[str], tally: findings.Tally, streams: ExitStack
+) -> Iterator[Source]:
     for target in targets:
         if target == "-":
-            yield streams.enter_context(from_stream(sys.stdin.buffer, target))
+            yield streams.enter_context(scanner.receiving(sys.stdin.buffer, target))
         else:
             yield from find_sources([target], tally.skip)
 
@@ -117,7 +119,9 @@ def _scan_to_parts(
         tally.add(report)
         return report.verdict.value
 
-    parts = PartitionedJob(out, ("scan", job), scanner.fingerprint, Parts(kind, 10_000, kind.encode, outcome))
+    parts = PartitionedJob(
+        out, ("scan", job), scanner.fingerprint, Parts(kind, 10_000, kind.content, outcome)
+    )
     with console.progress_bar() as progress:
         parts.run(sources, scanner.scan_sources, progress)
     tally.verdicts.update({Verdict(verdict): count for verdict, count in parts.resumed.items()})

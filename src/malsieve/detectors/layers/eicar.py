@@ -21,6 +21,7 @@ class EicarLayer(Layer):
     version = "1"
     order = 10
     streams = True
+    signatures = 1
 
     def inspect(self, sample: Sample) -> Finding:
         if not (found := _AT_START.match(sample.data)):

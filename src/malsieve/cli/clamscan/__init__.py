@@ -1,0 +1,1 @@
+"""`malsieve-clamscan`: the flags, lines and exit codes of clamscan."""
