@@ -80,15 +80,26 @@ def gather(line: str, out: Path) -> str:
     return f"{len(chosen):4} {line}"
 
 
+def drop_repeats(out: Path, other: Path | None) -> None:
+    """Packages bundle the same runtime libraries. Keep one of each, and none that the other corpus has."""
+    seen = {hashlib.sha256(path.read_bytes()).digest() for path in (other.glob("*/*") if other else ())}
+    for path in sorted(out.glob("*/*")):
+        if (digest := hashlib.sha256(path.read_bytes()).digest()) in seen:
+            path.unlink()
+        seen.add(digest)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("packages", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--without", type=Path, help="a corpus that this one must not overlap")
     arguments = parser.parse_args()
     lines = [line.partition("#")[0].strip() for line in arguments.packages.read_text().splitlines()]
     with ThreadPoolExecutor(2) as pool:
         for outcome in pool.map(lambda line: gather(line, arguments.out), filter(None, lines)):
             print(outcome, flush=True)
+    drop_repeats(arguments.out, arguments.without)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from malsieve.core.progress import Progress, silent
 from malsieve.detectors.model_layer import feature_set_of
 from malsieve.engine.walk import StrPath
 from malsieve.lab.gate import clean_scores, remember_in_set, trusted
+from malsieve.lab.training import percent
 from malsieve.learn.manifest import Manifest, Threshold
 from malsieve.learn.model import Model
 from malsieve.learn.thresholds import LOOSE_RATE, STRICT_RATE, clean_needed, fit_threshold
@@ -75,20 +76,19 @@ def calibrate(
     changes = {
         level: Change(before, fitted[level], passing(before), passing(fitted[level]))
         for level, before in (("strict", manifest.strict), ("loose", manifest.loose))
+        if level in fitted
     }
     note = f"calibrated for {percent(rate)} false alarms on {len(scores):,} clean files"
     notes = (*(earlier for earlier in manifest.notes if not earlier.startswith("calibrated")), note)
     return Calibration(model.with_manifest(**fitted, notes=notes), len(scores), changes)
 
 
-def percent(rate: float) -> str:
-    return f"{rate * 100:.3g}%"
-
-
 def _thresholds(manifest: Manifest, scores: list[float], rate: float) -> dict[str, Threshold]:
     """The threshold that flags is set for `rate`, and the other for its usual rate, on its own side."""
     if manifest.alone == "loose":
         loose = _refitted(manifest.loose, scores, rate)
+        if manifest.strict is None:
+            return {"loose": loose}
         strict = _refitted(manifest.strict, scores, min(rate, STRICT_RATE))
         return {"strict": strict if strict.score > loose.score else loose, "loose": loose}
     strict = _refitted(manifest.strict, scores, rate)

@@ -48,7 +48,7 @@ def read_models(source: str, progress: Progress = silent) -> list[tuple[str, "Mo
 
 
 def shown(source: str) -> str:
-    """A source as it is safe to print and keep: a URL may carry a password or a token."""
+    """A source as it is safe to print and keep: a URL may carry a password or token."""
     scheme, separator, rest = source.partition("://")
     return scheme + separator + rest.partition("?")[0].rpartition("@")[2] if separator else source
 

@@ -71,6 +71,7 @@ class Method(ABC):
 
     targets: ClassVar[frozenset[Target]] = frozenset({"label", "family"})
     needs_clean: ClassVar[bool] = True  # whether it needs clean rows to learn detection
+    knows_unknown: ClassVar[bool] = False  # whether a family's score is under 0.5 for strangers, by design
     feature_set: ClassVar[str | None] = None  # its default for raw files; None to go by their type
     options: ClassVar[Mapping[str, str]] = {}  # what `train --option NAME=VALUE` takes, with a line of help
 

@@ -161,7 +161,7 @@ def _load_method(name: str, folder: Path) -> Method:
     method = METHODS[name]
     try:
         return method.load(folder)
-    except (MalsieveError, OSError):
+    except (MalsieveError, PermissionError):
         raise
     except Exception as error:  # the checksums hold, so this was written wrong, in any way at all
         raise DamagedStore(folder, f"its weights cannot be read ({error})", REPAIR) from error

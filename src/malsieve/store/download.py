@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -21,6 +22,8 @@ def download(url: str, most: int, first_answer: float = PATIENCE) -> Iterator[by
     """The body in chunks, refused past `most` bytes."""
     if is_offline():
         raise MalsieveError("MALSIEVE_OFFLINE forbids downloads")
+    if "@" in url.partition("://")[2].partition("/")[0] or not re.fullmatch("[!-~]+", url):
+        raise MalsieveError("the address has a password, or characters that need percent-encoding")
     # A socket's timeout does not cover the name look-up, so the request runs in a thread that we can abandon.
     arrivals: queue.Queue[bytes | Exception] = queue.Queue()
     threading.Thread(target=_fetch, args=(url, most, arrivals), daemon=True).start()

@@ -76,6 +76,8 @@ def _unpack(archive: zipfile.ZipFile, folder: Path, origin: object) -> tuple[str
 
 def _read(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
     entry = archive.getinfo(name)
+    if entry.header_offset < 0:
+        raise ValueError(f"{name} lies outside the file")
     # zipfile holds only these two methods to the size that is asked for.
     if entry.file_size > most or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError(f"{name} is too large, or packed in another way")
