@@ -134,6 +134,11 @@ def holds_file(head: bytes) -> bool:
     return identify(head) not in _NO_FILE
 
 
+def has_magic(data: _Data, at: int) -> bool:
+    """A far quicker first test than `holds_file`, for where there are thousands of places to look."""
+    return _ANY_MAGIC.match(data, at) is not None or data[at + 257 : at + 262] == b"ustar"
+
+
 def _magic_type(data: _Data, head: bytes) -> str | None:
     magic = _ANY_MAGIC.match(head)
     if not magic:

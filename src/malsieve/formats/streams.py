@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from zlib_ng import zlib_ng
 
@@ -14,6 +14,7 @@ from malsieve.core.limits import MIB
 from malsieve.formats.sample import Data
 
 CHUNK = MIB
+DeflateError = cast(type[Exception], zlib_ng.error)  # its stub calls it an instance
 _FEED = 1 << 16  # decompressors copy the input that they have not used yet, so they get little at a time
 
 
@@ -86,7 +87,7 @@ class Decompressed:
         self,
         source: Iterable[bytes],
         make: Callable[[], Decompressor] = Inflater,
-        errors: type[Exception] | tuple[type[Exception], ...] = zlib_ng.error,
+        errors: type[Exception] | tuple[type[Exception], ...] = DeflateError,
         size: int | None = None,
     ) -> None:
         self._source, self._make, self._errors, self._size = source, make, errors, size

@@ -75,6 +75,12 @@ def test_what_any_tar_reader_would_find_is_found(archive, note):
     assert note in result.notes
 
 
+def test_a_zip_in_a_gzip_header_is_opened():
+    archive, stream = zip_of({"a.bin": PAYLOAD}), gzip.compress(b"nothing here")
+    both = stream[:3] + b"\4" + stream[4:10] + struct.pack("<H", len(archive)) + archive + stream[10:]
+    assert opened(both).contents == [b"nothing here", archive, PAYLOAD]
+
+
 def test_tar_goes_on_past_a_broken_header():
     result = opened(tar_entry("a", b"one") + b"?" * 512 + HIDDEN)
     assert PAYLOAD in result.contents

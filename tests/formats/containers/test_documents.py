@@ -95,6 +95,10 @@ def test_rtf_objects_are_read_through_what_word_skips(spell):
     assert ("a.bin", PAYLOAD) in opened(rtf(PAYLOAD, spell)).members
 
 
+def test_rtf_groups_nested_without_end_are_a_gap():
+    assert opened(rb"{\rtf1" + rb"{\pict" * 2000).reasons == {"limit"}
+
+
 def test_a_pdfs_attachment_and_script_are_named():
     result = opened(pdf_attaching(PAYLOAD))
     assert result.members == [("a.bin", PAYLOAD), ("(script 1).js", b"app.alert(1)")]
@@ -127,11 +131,12 @@ def test_scripts_are_found_however_they_are_spelt(objects):
         pdf_of(flate(PAYLOAD, b"/Title (a stream 7 0 obj)")),
         pdf_of(pdf_stream(b"\n9 0 obj\n" + flate(PAYLOAD))),
         pdf_of(pdf_stream(zlib.compress(PAYLOAD)[:-4], b"/Filter 5 0 R"), b"/FlateDecode"),
+        pdf_of(flate(PAYLOAD).replace(b">>", b">> junk")),
         b"junk\n" * 100 + pdf_of(flate(PAYLOAD)),
         PNG + pdf_of(flate(PAYLOAD)),
         pdf_of(*[flate(b"page")] * 40, flate(zip_of({"a.bin": PAYLOAD}))),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_streams_are_found_without_the_cross_reference_table(document):
     result = opened(document)

@@ -92,10 +92,11 @@ def test_deep_nesting_is_a_gap():
         b'<a href="data:a/b;base64,%b">' % quote(base64.b64encode(PAYLOAD)).encode(),
         b'<a href="data:a/b,%b">' % quote(PAYLOAD).encode(),
         b'<svg><image href="data:a/b;base64,%b"/></svg>' % ENCODED,
+        b'\0<a href="data:a/b;base64,%b">' % ENCODED,
         b"words " * 500 + b'location = "data:a/b;base64,%b";' % base64.b64encode(PAYLOAD),
         (b'<a href="data:a/b;base64,%b">' % ENCODED).decode().encode("utf-16"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_data_uris_are_decoded_as_a_browser_would(page):
     assert PAYLOAD in opened(page).contents

@@ -2,7 +2,7 @@
 
 from malsieve.core.registry import Registry
 from malsieve.core.report import Gap
-from malsieve.formats.containers._carving import carved
+from malsieve.formats.containers._carving import carved, last_zip
 from malsieve.formats.containers._findings import guarded, note
 from malsieve.formats.identify import TEXT_TYPES, all_types
 from malsieve.formats.member import Member, Unpacked, Unpacker, Unpacking
@@ -45,16 +45,30 @@ UNOPENED = {
 # Where members share one compressed stream, the next is reached only by unpacking all of this one.
 _SOLID = frozenset({"seven-zip", "rar", "cab", "chm", "lha"})
 
-# These find their own stray bytes. Any other file is searched for archives and programs put inside it.
-_SELF_CONTAINED = frozenset(
-    {"zip", "apk", "tar", "gzip", "bzip2", "xz", "zstd", "seven-zip", "rar", "cab", "arj"}
-    | {"ar", "cpio", "rpm", "ole", "tnef", "eml", "mbox", "text", "pe", "elf"}
-)
+# Any file is searched for archives and programs put inside it, except these, which pass all their bytes on...
+_SEARCHES_ITSELF = frozenset({"zip", "apk", "tar", "ar", "cpio", "rpm", "eml", "mbox", "text", "pe", "elf"})
+# ...and these, in which a find would mostly be a broken view of a member. They could still pass for a zip.
+_FRAMED = frozenset({"gzip", "bzip2", "xz", "zstd", "lz4", "seven-zip", "rar", "cab", "arj", "ole", "tnef"})
+
+_MOST_OF_A_KIND = 16  # of notes and gaps, which cost no member and so meet none of the engine's limits
 
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     """Everything inside a file of any type, one level deep."""
+    counts: dict[str, int] = {}
+    for item in _unpack_all(sample, unpacking):
+        if not isinstance(item, Member):
+            kind = item.reason if isinstance(item, Gap) else item.name
+            counts[kind] = counts.get(kind, 0) + 1
+            if counts[kind] > _MOST_OF_A_KIND:
+                continue
+        yield item
+
+
+def _unpack_all(sample: Sample, unpacking: Unpacking) -> Unpacked:
     taken: list[Slice] = []
+    module = _READ_AS.get(sample.type, sample.type)
+    is_searched = module not in _SEARCHES_ITSELF
     for kind in all_types(sample.data, sample.type):
         if kind != sample.type:
             yield note("polyglot", f"this {sample.type} file is also a {kind} file")
@@ -63,11 +77,13 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
             if not isinstance(item, Member):
                 yield item
                 continue
-            if isinstance(item.chunks, Slice):
+            if is_searched and isinstance(item.chunks, Slice):
                 taken.append(item.chunks)
             yield Member(item.name, item.chunks, is_skippable)
-    if _READ_AS.get(sample.type, sample.type) not in _SELF_CONTAINED:
-        yield from carved(sample.data, taken=taken)
+    if module in _FRAMED:
+        yield from last_zip(sample.data, taken=taken)
+    elif is_searched:
+        yield from guarded(carved(sample.data, taken=taken))
 
 
 def _unpack_as(kind: str, sample: Sample, unpacking: Unpacking) -> Unpacked:

@@ -15,20 +15,30 @@ from malsieve.formats.containers._findings import note
 from malsieve.formats.member import Member, Unpacked
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Slice, fields
-from malsieve.formats.zip_directory import LOCAL, central_entries, find_directory
+from malsieve.formats.zip_directory import END_REACH, LOCAL, central_entries, find_directory
 
 _Extent = tuple[int, int]
 _SHORT_TAIL = 4096
+_MOST_SIGNATURES = 20_000
 
 
 def carved(data: Data, start: int = 0, stop: int | None = None, taken: Iterable[Slice] = ()) -> Unpacked:
     """`taken` holds ranges that are members already."""
     stop = len(data) if stop is None else stop
-    found = [(*extent, "zip") for extent in zips(data, start, stop)]
+    found = [(*extent, "zip") for extent in _zips(data, start, stop)]
     for kind, (signature, measure) in _SIGNED.items():
         found += [(*extent, kind) for extent in _extents(data, start, stop, signature, measure)]
-    if not found:
-        return
+    if found:
+        yield from _members(data, found, taken)
+
+
+def last_zip(data: Data, stop: int | None = None, taken: Iterable[Slice] = ()) -> Unpacked:
+    """The zip that a reader would find by searching back from the end of the file."""
+    if extent := next(_zips(data, max(0, len(data) - END_REACH), len(data) if stop is None else stop), None):
+        yield from _members(data, [(*extent, "zip")], taken)
+
+
+def _members(data: Data, found: list[tuple[int, int, str]], taken: Iterable[Slice]) -> Unpacked:
     members = sorted((part.start, part.stop) for part in taken)
     reached = 0
     for first, last, kind in sorted(found, key=lambda find: (find[0], -find[1])):
@@ -36,15 +46,11 @@ def carved(data: Data, start: int = 0, stop: int | None = None, taken: Iterable[
         is_taken = before and members[before - 1][1] >= last - _SHORT_TAIL and members[before - 1][1] > first
         if not is_taken and last > reached and last - first < len(data):
             reached = last
-            yield from embedded(data, first, last, kind)
+            yield note("embedded-file", f"a {kind} file starts at offset {first:,}", first)
+            yield Member(f"({kind} at {first})", Slice(data, first, last), skippable=True)
 
 
-def embedded(data: Data, start: int, stop: int, kind: str) -> Unpacked:
-    yield note("embedded-file", f"a {kind} file starts at offset {start:,}", start)
-    yield Member(f"({kind} at {start})", Slice(data, start, stop), skippable=True)
-
-
-def zips(data: Data, start: int, stop: int) -> Iterator[_Extent]:
+def _zips(data: Data, start: int, stop: int) -> Iterator[_Extent]:
     """Each whole zip whose end record lies in the range, last first."""
     while directory := find_directory(data, start, stop):
         offsets = [entry.offset for entry, _ in central_entries(data, directory)]
@@ -58,13 +64,17 @@ def zips(data: Data, start: int, stop: int) -> Iterator[_Extent]:
 def _extents(
     data: Data, start: int, stop: int, signature: bytes, measure: Callable[[Data, int], _Extent | None]
 ) -> Iterator[_Extent]:
-    while (at := data.find(signature, start, stop)) >= 0:
+    for _ in range(_MOST_SIGNATURES):
+        at = data.find(signature, start, stop)
+        if at < 0:
+            return
         start = at + 1
         with suppress(Unread):
             if extent := measure(data, at):
                 first, last = extent
                 start = max(start, last)
                 yield first, last
+    raise Unread("limit", f"it holds over {_MOST_SIGNATURES:,} signatures of other files")
 
 
 def _seven_zip(data: Data, at: int) -> _Extent | None:

@@ -100,5 +100,5 @@ class _Feed:
             self._lent = self._next()
         except Unread as fault:
             self.fault, self._lent = fault, b""
-        buffer[0] = ctypes.cast(self._lent, ctypes.c_void_p)
+        buffer[0] = ctypes.cast(ctypes.c_char_p(self._lent), ctypes.c_void_p)
         return len(self._lent)

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from zlib_ng import zlib_ng
@@ -16,7 +16,7 @@ from malsieve.formats.streams import Decompressed, Reader, Slice, exactly
 
 AES, PPMD = "06f10701", "030401"
 _COPY, _LZMA, _LZMA2, _BCJ2, _ZSTD = "00", "030101", "21", "0303011b", "04f71101"
-_PLAIN = {
+_PLAIN: dict[str, Callable[[Iterable[bytes]], Iterable[bytes]]] = {
     "040108": Decompressed,
     "040109": _codecs.deflate64,
     "040202": _codecs.bzip2,
@@ -31,7 +31,7 @@ def decoded(data: Data, folder: Folder, password: str, number: int | None = None
     """The output of one coder: by default, the last."""
     number = folder.last if number is None else number
     coder, size = folder.coders[number], folder.sizes[number]
-    inputs = [
+    inputs: list[Iterable[bytes]] = [
         decoded(data, folder, password, folder.feeds[n])
         if n in folder.feeds
         else Slice(data, *folder.packed[n])

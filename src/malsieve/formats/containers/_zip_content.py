@@ -72,7 +72,7 @@ class Content:
 
 def _spellings(passwords: tuple[str, ...]) -> list[bytes]:
     """Zip does not say how a password is encoded."""
-    spellings = {}
+    spellings: dict[bytes, None] = {}
     for password in passwords:
         for encoding in ("utf-8", "cp437", "cp1252"):
             with suppress(UnicodeError):

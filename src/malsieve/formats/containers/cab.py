@@ -14,7 +14,7 @@ from malsieve.formats.containers._findings import decoded_name, guarded, leftove
 from malsieve.formats.containers._solid import cut_up
 from malsieve.formats.member import Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
-from malsieve.formats.streams import Slice, fields
+from malsieve.formats.streams import DeflateError, Slice, fields
 
 _HAS_PREVIOUS, _HAS_NEXT, _HAS_RESERVE = 1, 2, 4
 _STORED, _MSZIP, _QUANTUM, _LZX = range(4)
@@ -79,7 +79,7 @@ def _mszip(blocks: _Blocks) -> Iterator[bytes]:
     for block, _ in blocks:
         try:
             chunk = zlib_ng.decompressobj(-15, zdict=history).decompress(b"".join(block)[2:], 1 << 16)
-        except zlib_ng.error as error:
+        except DeflateError as error:
             raise Unread("damaged", f"the compressed data is corrupt ({error})") from error
         history = (history + chunk)[-_lzx.FRAME :]
         yield chunk

@@ -5,6 +5,7 @@ The `email` package would hold every body in memory, and settles each ambiguity 
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from malsieve.core.report import Gap
 from malsieve.formats.containers import _encodings
@@ -79,7 +80,9 @@ class _Mail:
 
     def _multipart(self, boundary: bytes, start: int, stop: int, depth: int) -> Unpacked:
         is_inside = has_closed = False
-        for end, resume, closes in [*_delimiters(self._data, boundary, start, stop), (stop, stop, True)]:
+        for end, resume, closes in chain(
+            _delimiters(self._data, boundary, start, stop), [(stop, stop, True)]
+        ):
             if is_inside:
                 if has_closed:
                     yield note("ambiguous-mime", "a part follows the closing boundary", start)

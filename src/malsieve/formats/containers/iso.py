@@ -48,16 +48,16 @@ def _trees(data: Data) -> Iterator[tuple[str, Iterator[File]]]:
         descriptors[at] = data[at : at + 6]
     if {b"\0NSR02", b"\0NSR03"} & set(descriptors.values()):
         yield "UDF", _udf.files(data)
+    visited: set[int] = set()
     for wanted, kind in ((_SUPPLEMENTARY, "Joliet"), (_PRIMARY, "ISO 9660")):
         for at in [at for at, found in descriptors.items() if found == wanted]:
-            yield kind, _files(data, at)
+            yield kind, _files(data, at, visited)
 
 
-def _files(data: Data, descriptor: int) -> Iterator[File]:
+def _files(data: Data, descriptor: int, visited: set[int]) -> Iterator[File]:
     escape, block, root, root_size = fields("<88x2s38xH28xI4xI", data, descriptor)
     encoding = "utf-16-be" if escape == b"%/" else "latin-1"
     folders = [("", root * block, root * block + root_size)]
-    visited: set[int] = set()
     while folders:
         path, start, stop = folders.pop()
         extents: list[tuple[int, int]] = []

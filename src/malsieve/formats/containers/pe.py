@@ -1,14 +1,17 @@
 """Files in a Windows program's resources and overlay. An installer's or packer's own format gets a note."""
 
+from collections.abc import Iterator
+
 from malsieve.formats.containers._carving import carved
 from malsieve.formats.containers._overlay import not_unpacked, overlay
-from malsieve.formats.identify import holds_file
+from malsieve.formats.identify import has_magic, holds_file
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.pe import Pe, read_pe
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice
 
 _SMALLEST_FILE = 32
+_MOST_STUB_IMPORTS = 16
 _SECTION_MARKS = {
     "UPX0": "UPX",
     "UPX1": "UPX",
@@ -30,6 +33,7 @@ _OVERLAY_MARKS = {
     b"zlb\x1a": "Inno Setup",
     b"Inno Setup": "Inno Setup",
     b"InstallShield": "InstallShield",
+    b"\0Disk1\\": "InstallShield",
     b"ISSetupStream": "InstallShield",
     b"AU3!EA0": "AutoIt",
     b"MEI\x0c\x0b\x0a\x0b\x0e": "PyInstaller",
@@ -41,23 +45,23 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     if pe is None:
         yield from overlay(data, 2, 2)
         return
-    for start, end in dict.fromkeys(_files_in_resources(data, pe)):
-        yield Member(f"(resource at {start})", Slice(data, start, end))
+    resources = [Slice(data, *span) for span in dict.fromkeys(_files_in_resources(data, pe))]
+    for resource in resources:
+        yield Member(f"(resource at {resource.start})", resource)
     start = pe.overlay.start if pe.overlay else len(data)
     if "RESOURCE" in pe.failures:
-        yield from carved(data, 2, start)
+        yield from carved(data, 2, start, resources)
     signature = pe.certificate_table
     stop = signature.start if signature and signature.start >= start else len(data)
-    yield from overlay(data, start, stop)
+    yield from overlay(data, start, stop, resources)
     yield from map(not_unpacked, _tools(data, pe, start, stop))
 
 
-def _files_in_resources(data: Data, pe: Pe) -> list[tuple[int, int]]:
-    return [
-        (start, end)
-        for start, end in (resource.span for resource in pe.resources)
-        if end - start >= _SMALLEST_FILE and start and holds_file(data[start : min(end, start + 1024)])
-    ]
+def _files_in_resources(data: Data, pe: Pe) -> Iterator[tuple[int, int]]:
+    for _, _, _, (start, end) in pe.resources:
+        is_candidate = start and end - start >= _SMALLEST_FILE and has_magic(data, start)
+        if is_candidate and holds_file(data[start : min(end, start + 1024)]):
+            yield start, end
 
 
 def _tools(data: Data, pe: Pe, start: int, stop: int) -> list[str]:
@@ -65,4 +69,12 @@ def _tools(data: Data, pe: Pe, start: int, stop: int) -> list[str]:
     if start < stop:
         edges = data[start : min(stop, start + 1024)] + data[max(start, stop - 1024) : stop]
         tools |= {tool for mark, tool in _OVERLAY_MARKS.items() if mark in edges}
-    return sorted(tools)
+    return sorted(tools) or (["an unnamed packer"] if _unpacks_itself(pe) else [])
+
+
+def _unpacks_itself(pe: Pe) -> bool:
+    """It starts in memory that it can rewrite, and imports little but the means to import the rest."""
+    entry = pe.section_at(pe.entry_point)
+    if not pe.entry_point or (entry and not entry.writable) or len(pe.sections) < 2:
+        return False
+    return sum(len(library.functions) for library in pe.imports) <= _MOST_STUB_IMPORTS

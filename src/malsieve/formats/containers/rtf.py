@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from malsieve.core.errors import Unread
 from malsieve.formats.containers._findings import decoded_name, guarded, leftover
 from malsieve.formats.containers._package import packaged
 from malsieve.formats.member import Member, Unpacked, Unpacking
@@ -23,6 +24,7 @@ _EMBEDDED = b"\2\0\0\0"
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     data = sample.data
+    input_left = 8 * len(data)  # each of many nested groups could reach to the end of the file
     for destination in _DESTINATION.finditer(data):
         kind, content = destination[1].decode(), _Destination(data, destination.end())
         name = f"({kind} at {destination.end()})"
@@ -31,6 +33,9 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
             yield from guarded(_object(name, content, head), name)
         elif head:
             yield Member(name, content)
+        input_left -= max(0, content.reached - content.start)
+        if input_left < 0:
+            raise Unread("limit", "the RTF's objects are nested too deep")
     yield from leftover(data, data.rfind(b"}") + 1)
 
 
@@ -48,18 +53,20 @@ def _object(name: str, content: "_Destination", head: bytes) -> Iterator[Member]
         yield from packaged(content, at + 4)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Destination:
     """Iterates over the bytes that the rest of a group spells."""
 
     data: Data
     start: int
+    reached: int = 0
 
     def __iter__(self) -> Iterator[bytes]:
         at, half = self.start, b""
         skipped = [False]  # for each open group
         while skipped and (token := _TOKEN.match(self.data, at)):
-            at, kind = token.end(), token.lastgroup
+            at = self.reached = token.end()
+            kind = token.lastgroup
             if kind in ("open", "skipped"):
                 skipped.append(skipped[-1] or kind == "skipped")
             elif kind == "close":

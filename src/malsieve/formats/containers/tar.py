@@ -50,7 +50,8 @@ class _Archive:
         return (block, int(size[1] or b"0", 8)) if size else None
 
     def _entry(self, first: int) -> Generator[Member | Gap | Evidence, None, int]:
-        at, records = first, {}
+        at = first
+        records: dict[bytes, bytes] = {}
         while (header := self._header(at)) and header[0][156] in _EXTENSIONS:
             block, size = header
             if size > MIB:

@@ -34,7 +34,7 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
         yield from carved(data)
         return
     if is_markup or data.find(b";base64,") >= 0:
-        yield from _base64_uris(data)
+        yield from base64_uris(data)
     if is_markup:
         yield from _markup(data)
     if data.find(b"begin") >= 0:
@@ -45,7 +45,7 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
         yield from _binary_tail(data, binary)
 
 
-def _base64_uris(data: Data) -> Iterator[Member]:
+def base64_uris(data: Data) -> Iterator[Member]:
     at = 0
     while mark := _BASE64_MARK.search(data, at):
         at = mark.end()

@@ -16,7 +16,7 @@ from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.formats.pdf.syntax import SPACE, Reference, parse
 from malsieve.formats.sample import Data
-from malsieve.formats.streams import Slice
+from malsieve.formats.streams import Slice, has_zlib_header
 
 MOST_OBJECTS = 2_000_000
 
@@ -105,11 +105,25 @@ class Objects:
             before = bisect_left(places, (at, 0, 0))
             owners = filter(None, (self._stream(places[n], ends) for n in range(before - 1, tried - 1, -1)))
             tried = before
-            if stream := next(owners, None):
+            if stream := next(owners, None) or self._ownerless(at, ends):
                 self.streams.append(stream)
                 if data[stream.raw.start : stream.raw.start + 5] == b"%PDF-":
                     skip_to = stream.raw.stop  # an attached PDF, whose objects are its own
         self._file.stretches = _outside(self.streams, places, len(data))
+
+    def _ownerless(self, keyword: int, ends: list[int]) -> Stream | None:
+        """Compressed data after the keyword, though no dictionary can be made out before it."""
+        data, following = self._data, bisect_left(ends, keyword)
+        start = _STREAM_START.match(data, keyword)
+        is_inside_another = self.streams and self.streams[-1].raw.stop > keyword
+        if not start or is_inside_another or following == len(ends) or not has_zlib_header(data, start.end()):
+            return None
+        raw = Slice(data, start.end(), ends[following])
+        return (
+            Stream(Place(keyword, -1, 0), {"Filter": "FlateDecode"}, raw, False)
+            if b"\n" in start[0]
+            else None
+        )
 
     def _stream(self, place: Place, ends: list[int]) -> Stream | None:
         data = self._data
