@@ -27,7 +27,8 @@ def judge(name: str, model: "Model", table: "Table") -> Finding:
         detail = (
             f"resembles {family}" if family == closest else f"of no known family; the closest is {closest}"
         )
-        return Finding([Evidence(name, f"family:{family}", f"{detail} (score {best:.3f})", best)])
+        evidence = Evidence(name, f"family:{family}", f"{detail} (score {best:.3f})", best)
+        return Finding(_with_credibility(evidence, model, table, scores).evidence)
     evidence = _weigh(name, model.manifest, best)
     if evidence.level is not Level.NOTE:
         for companion in model.companions.values():

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.lab.dataset import MALICIOUS, Dataset, Period
+from malsieve.lab.rejection import Rejection, rejection
 from malsieve.learn import metrics
 from malsieve.learn.metrics import Confusion, Interval
 from malsieve.learn.model import UNKNOWN, Model
@@ -58,6 +59,7 @@ class Detection(Figures, kw_only=True):
     fpr: float
     intervals: dict[str, Interval]
     confusion: dict[str, int]
+    rejection: Rejection | None
     families: list[FamilyRecall]
     periods: list[DetectionPeriod]
 
@@ -93,13 +95,14 @@ def detection(model: Model, data: Dataset, scores: NDArray[np.float64], length: 
         f1 = part.f1 if malicious else math.nan
         periods.append(DetectionPeriod(name, is_after, len(rows), malicious, f1, part.recall, part.fpr, auc))
     whole = Confusion.of(labels, flagged)
-    threshold = model.manifest.alarm or model.manifest.loose
+    flagging = model.manifest.alarm or model.manifest.loose
+    threshold = flagging.score if flagging else 0.5
     return Detection(
         n=data.size,
         unjudged=int(np.isnan(scores[:, 0]).sum()),
         aut=_aut(period.f1 for period in periods if period.after_training),
         malicious=whole.tp + whole.fn,
-        threshold=threshold.score if threshold else 0.5,
+        threshold=threshold,
         auc=metrics.roc_auc(labels, ranks),
         pr_auc=metrics.pr_auc(labels, ranks),
         recall_at_1pct=metrics.recall_at(labels, ranks, 0.01),
@@ -114,6 +117,7 @@ def detection(model: Model, data: Dataset, scores: NDArray[np.float64], length: 
             "fpr": metrics.rate_interval(whole.fp, whole.fp + whole.tn),
         },
         confusion=whole._asdict(),
+        rejection=rejection(model, data, scores, threshold),
         families=_recall_by_family(data, flagged),
         periods=periods,
     )

@@ -19,6 +19,8 @@ from malsieve.lab.feature_sets import judged_types, reproducible
 from malsieve.lab.sources.columns import listing
 from malsieve.lab.wording import percent
 from malsieve.learn import splits
+from malsieve.learn.conformal.calibration import REJECTION_BUDGET, HeldOut
+from malsieve.learn.conformal.carried import calibrated
 from malsieve.learn.manifest import Manifest, Provenance, Target, Threshold
 from malsieve.learn.method import Lesson, Method
 from malsieve.learn.methods import METHODS
@@ -46,6 +48,7 @@ class Plan:
     seed: int = 0
     select: int | None = None
     fpr: float | None = None  # for the threshold at which a scan flags
+    rejection_budget: float = REJECTION_BUDGET
 
     @property
     def rate(self) -> float:
@@ -64,13 +67,6 @@ class Plan:
         if self.target == "family" and self.fpr is not None:
             raise MalsieveError("A model of families flags nothing, so it takes no false-positive rate.")
         return method
-
-
-class HeldOut(NamedTuple):
-    """Rows, and their scores from a fit that saw neither them nor their groups."""
-
-    rows: Indices
-    scores: NDArray[np.float64]
 
 
 class _Fitted(NamedTuple):
@@ -108,9 +104,11 @@ def train(
     model = Model(manifest, fitted.method, attachments=attachments)
     if plan.target == "family":
         floor = unknown_floor(held_out.scores, classes[held_out.rows])
-        return model.with_manifest(unknown_below=(floor,) * len(families))
-    strict, loose = _thresholds(held_out.scores[:, 0], classes[held_out.rows], plan.rate)
-    return model.with_manifest(strict=strict, loose=loose)
+        model = model.with_manifest(unknown_below=(floor,) * len(families))
+    else:
+        strict, loose = _thresholds(held_out.scores[:, 0], classes[held_out.rows], plan.rate)
+        model = model.with_manifest(strict=strict, loose=loose)
+    return calibrated(model, data.table, classes, held_out, plan.rejection_budget, plan.seed)
 
 
 def _usable_rows(data: Dataset, plan: Plan) -> tuple[tuple[str, ...] | None, Mask]:

@@ -64,6 +64,23 @@ def summary(figures: Detection | Naming) -> Sheet:
     return Sheet("Summary", ("Figure", "Value", "95% interval"), [row for row in rows if row[1] != "-"])
 
 
+def by_rejection(figures: Detection | Naming) -> Sheet:
+    header = ("Rejected by", "Rows", "F1 of kept rows", "F1 of rejected rows", "Errors rejected")
+    rows = []
+    if isinstance(figures, Detection) and (found := figures.rejection):
+        rows = [
+            (
+                name,
+                percent(found.rate),
+                decimal(split.f1_kept),
+                decimal(split.f1_rejected),
+                percent(split.errors_rejected),
+            )
+            for name, split in (("credibility", found.conformal), ("probability", found.probability))
+        ]
+    return Sheet("Rejecting unsure predictions", header, rows)
+
+
 def by_period(figures: Detection | Naming) -> Sheet:
     cells: list[tuple[str, ...]]
     if isinstance(figures, Naming):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from malsieve.cli import console, inputs
+from malsieve.cli.arguments import refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
 
 if TYPE_CHECKING:
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 app = console.command()
 
 _MOST_FAMILIES = 15
+_refuse_to_overwrite = refuse_to_overwrite
 
 
 @app.command(epilog="Example: malsieve evaluate my-model apps.parquet --since 2017 --html report.html")
@@ -48,7 +50,7 @@ def evaluate(
 
     for date in filter(None, (since, until)):
         span(date)
-    _refuse_to_overwrite(
+    refuse_to_overwrite(
         [Path(name) for name in (*(data or ()), labels, file_list) if name], [*filter(None, (scores, html))]
     )
     located = ModelStore(default_home()).find(model)
@@ -73,20 +75,13 @@ def evaluate(
     (console.say_json if json else _say)(result.figures)
 
 
-def _refuse_to_overwrite(inputs: list[Path], outputs: list[Path]) -> None:
-    for output in outputs:
-        if output.is_dir():
-            raise MalsieveError(f"{output} is a folder. Name a file to write.")
-        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-            raise MalsieveError(f"{output} is part of the data. Give the output another name.")
-
-
 def _say(figures: "Detection | Naming") -> None:
     from malsieve.lab import wording
 
     console.say_table(*wording.summary(figures)[1:])
-    periods, families = wording.by_period(figures), wording.by_family(figures)
-    for header, rows in ((periods.header, periods.rows), (families.header, families.rows[:_MOST_FAMILIES])):
+    families = wording.by_family(figures)
+    largest = families._replace(rows=families.rows[:_MOST_FAMILIES])
+    for _, header, rows in (wording.by_rejection(figures), wording.by_period(figures), largest):
         if rows:
             console.say()
             console.say_table(header, rows)

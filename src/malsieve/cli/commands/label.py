@@ -62,9 +62,8 @@ def _add(words: list[str], sheet: Path | None, jobs: int | None, json: bool) -> 
         console.say_json({"labelled": stored})
     else:
         counts = Counter(stored.values())
-        console.say(
-            f"Labelled {counted(len(stored), 'file')}: {counts['malicious']:,} malicious, {counts['clean']:,} clean."
-        )
+        split = f"{counts['malicious']:,} malicious, {counts['clean']:,} clean"
+        console.say(f"Labelled {counted(len(stored), 'file')}: {split}.")
 
 
 def _remove(targets: list[str], json: bool) -> None:

@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from malsieve.cli import console
+from malsieve.cli.arguments import parse_options, refuse_to_overwrite
 from malsieve.cli.commands.calibrate import parse_rate
-from malsieve.cli.commands.evaluate import _refuse_to_overwrite
-from malsieve.cli.commands.train import _options
 from malsieve.core.errors import MalsieveError
 from malsieve.lab.strategies import STRATEGIES
 from malsieve.learn.methods import METHODS
@@ -17,7 +16,7 @@ app = console.command()
 
 
 @app.command(
-    epilog="Example: malsieve replay apps.parquet --train-until 2012-12 --strategy auto,frozen --html out.html"
+    epilog="Example: malsieve replay apps.parquet --train-until 2012-12 --budget 50 --html drift.html"
 )
 def replay(
     data: Annotated[list[Path], typer.Argument(help="Dated tables, EMBER JSON Lines, or folders of files.")],
@@ -41,8 +40,9 @@ def replay(
         bool, typer.Option("--pseudo-labels", help="Let DroidEvolver learn from its own answers.")
     ] = False,
     reject: Annotated[
-        float, typer.Option(parser=parse_rate, metavar="RATE", help="The budget of rejected predictions.")
-    ] = "5%",  # type: ignore[assignment]
+        float | None,
+        typer.Option(parser=parse_rate, metavar="RATE", help="The rejection budget.", show_default="5%"),
+    ] = None,
     period: Annotated[Literal["month", "quarter", "year"], typer.Option(help="The length of one.")] = "month",
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Stop at this date.")] = None,
     labels: Annotated[
@@ -68,11 +68,11 @@ def replay(
 
     names = list(dict.fromkeys(name.strip() for given in strategy or ["auto"] for name in given.split(",")))
     terms = replaying.Terms(train_until, _budget(budget), label_delay, wrong_labels or 0, period)
-    setup = Setup(method, _options(option or []), pseudo_labels, reject, seed)
+    setup = Setup(method, parse_options(option or []), pseudo_labels, reject or Setup.rejection_budget, seed)
     replaying.check(names, setup)
     for date in filter(None, (train_until, until)):
         span(date)
-    _refuse_to_overwrite([*data, *filter(None, [labels])], [*filter(None, [html])])
+    refuse_to_overwrite([*data, *filter(None, [labels])], [*filter(None, [html])])
     with console.progress_bar() as progress:
         feature_set = METHODS[method].feature_set
         rows = loading.read(data, for_files=feature_set, labels=labels, jobs=jobs, progress=progress)

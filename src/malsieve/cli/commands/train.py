@@ -8,6 +8,7 @@ import msgspec
 import typer
 
 from malsieve.cli import console, inputs
+from malsieve.cli.arguments import parse_options
 from malsieve.cli.commands.calibrate import parse_rate
 from malsieve.core.errors import MalsieveError
 from malsieve.features.sets import FEATURE_SETS
@@ -55,6 +56,15 @@ def train(
             show_default="0.1%",
         ),
     ] = None,
+    reject: Annotated[
+        float | None,
+        typer.Option(
+            parser=parse_rate,
+            metavar="RATE",
+            help="The most that a scan calls unsure by score.",
+            show_default="5%",
+        ),
+    ] = None,
     select: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Use only the N best complementary features.")
     ] = None,
@@ -81,9 +91,9 @@ def train(
 
     if emulate and set_name not in (None, _EMULATED):
         raise MalsieveError(f"--emulate chooses the feature set {_EMULATED}. Leave out --set.")
-    options = _options([*(option or ()), *([f"optimizer={optimizer}"] if optimizer else ())])
+    options = parse_options([*(option or ()), *([f"optimizer={optimizer}"] if optimizer else ())])
     target = target or ("label" if "label" in METHODS.require(method).targets else "family")
-    plan = training.Plan(method, target, options, seed, select, fpr)
+    plan = training.Plan(method, target, options, seed, select, fpr, reject or training.Plan.rejection_budget)
     default_set = plan.checked_method().feature_set
     check_destination(out)
     if until is not None:
@@ -107,12 +117,6 @@ def train(
         model = with_unwanted(training.train(distinct, plan, progress), distinct, plan)
     model.save(out)
     (_say_json if json else _say)(model, out, repeats)
-
-
-def _options(settings: list[str]) -> dict[str, str]:
-    if odd := [setting for setting in settings if "=" not in setting]:
-        raise MalsieveError(f"Write --option as NAME=VALUE, not '{odd[0]}'.")
-    return {name.strip(): value.strip() for name, value in (setting.split("=", 1) for setting in settings)}
 
 
 def _selected(model: "Model") -> list[str] | None:

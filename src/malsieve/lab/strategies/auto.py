@@ -31,18 +31,20 @@ class Prior(NamedTuple):
 
 FOR_WORDS = Prior(0.05, -0.5)
 FOR_NUMBERS = Prior(0.25, 0)  # the machine sees only the rough size of a number, so the model knows more
+_FEWEST_DISTINCT = 100  # rows of each class; with fewer, their copies are kept to fit on
 
 
 class Auto(Frozen):
     def __init__(self, table: Table, labels: Indices, setup: Setup) -> None:
+        kinds = Traits.of(table).fingerprints() + labels.astype(np.uint64)
+        distinct = np.sort(np.unique(kinds, return_index=True)[1])
+        if np.bincount(labels[distinct]).min() >= _FEWEST_DISTINCT:
+            table, labels = table.take(distinct), labels[distinct]
         super().__init__(table, labels, setup)
         self._prior = FOR_NUMBERS if table.numbers or table.vector is not None else FOR_WORDS
         self._machine = KernelMachine(setup.seed)
         self._answers: Counter[int] = Counter()  # by fingerprint: malicious ones less clean ones
-        traits = Traits.of(table)
-        _, firsts = np.unique(traits.fingerprints() + labels.astype(np.uint64), return_index=True)
-        distinct = np.sort(firsts)
-        self._take_in(table.take(distinct), labels[distinct])
+        self._take_in(table, labels)
 
     def predict(self, table: Table) -> Prediction:
         traits = Traits.of(table)

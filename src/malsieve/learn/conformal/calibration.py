@@ -30,7 +30,7 @@ _FEWEST_FOR_ALARM = 20
 
 
 class HeldOut(NamedTuple):
-    """Rows that a model was not fitted on, and what it made of them."""
+    """Rows, and their scores from a fit that saw neither them nor their groups."""
 
     rows: Indices
     scores: Floats

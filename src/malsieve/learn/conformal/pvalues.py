@@ -22,7 +22,9 @@ def p_values(reference: Floats, strangeness: Floats, smoothed: bool = False) -> 
     >>> p_values(np.array([-2, -1, -0.5, 0.5]), np.array([-0.8, -0.2]))
     array([0.5 , 0.25])
     """
-    stranger = len(reference) - np.searchsorted(reference, strangeness)
+    order = np.argsort(strangeness)  # searching in order is so much kinder to the cache that sorting pays
+    stranger = np.empty(len(order))
+    stranger[order] = len(reference) - np.searchsorted(reference, strangeness[order])
     return (stranger + smoothed) / max(len(reference) + smoothed, 1)
 
 
