@@ -3,7 +3,7 @@
 import string
 from collections import deque
 from enum import IntFlag
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,15 +64,19 @@ SHAPES = {  # matched by code in `strings`
     "mac_addr": "a MAC address",
 }
 NAMES = sorted([*TEXTS, *SHAPES])
+SYMBOLS = 64
+_RULE = np.dtype(
+    [(name, np.int8) for name in ("next", "pattern", "length", "before", "after", "last_repeats")]
+)
 
 
 class Automaton(NamedTuple):
     """Aho-Corasick over all texts, blind to case. A hit still needs its case and neighbours checked."""
 
     symbols: NDArray[np.uint8]  # by byte
-    moves: NDArray[np.uint16]  # by state and symbol
+    moves: NDArray[np.uint16]  # by state plus symbol; states are multiples of SYMBOLS to spare a product
     hits: NDArray[np.int8]  # by state: the longest text that ends here, or -1
-    rules: NDArray[np.int64]  # by text: the next text that ends with it, and the other fields of a Text
+    rules: NDArray[Any]  # by text; `next` is another text that ends where it does, or -1
     spellings: NDArray[np.uint8]  # by text: the bytes whose case matters, last first
     neighbours: NDArray[np.uint8]  # by byte
 
@@ -103,7 +107,9 @@ def build_automaton() -> Automaton:
         | byte_table("/", Neighbour.SLASH)
     )
     spelling_rows = np.frombuffer(spellings, np.uint8).reshape(-1, 64)
-    return Automaton(symbols, moves, np.array(hits, np.int8), np.array(rules), spelling_rows, neighbours)
+    return Automaton(
+        symbols, moves, np.array(hits, np.int8), np.array(rules, _RULE), spelling_rows, neighbours
+    )
 
 
 def _link(words: list[bytes]) -> tuple[NDArray[np.uint16], list[int], list[int]]:
@@ -118,7 +124,7 @@ def _link(words: list[bytes]) -> tuple[NDArray[np.uint16], list[int], list[int]]
                 children.append({})
         endings.setdefault(state, []).append(number)
 
-    moves = np.zeros((len(children), 64), np.uint16)
+    moves = np.zeros((len(children), SYMBOLS), np.uint16)
     hits, next_hits = [-1] * len(children), [-1] * len(words)
     queue = deque([(0, 0)])
     while queue:
@@ -129,4 +135,4 @@ def _link(words: list[bytes]) -> tuple[NDArray[np.uint16], list[int], list[int]]
         for symbol, child in children[state].items():
             queue.append((child, int(moves[state, symbol])))
             moves[state, symbol] = child
-    return moves, hits, next_hits
+    return moves.ravel() * SYMBOLS, hits, next_hits

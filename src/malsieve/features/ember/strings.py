@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
-from malsieve.features.ember.patterns import NAMES, Automaton, build_automaton, byte_table
+from malsieve.features.ember.patterns import NAMES, SYMBOLS, Automaton, build_automaton, byte_table
 from malsieve.formats.byte_counts import Bytes, Counts, as_array
 from malsieve.formats.sample import Sample
 
@@ -17,6 +17,7 @@ _WALLET, _EMAIL, _IPV4, _IPV6, _MAC = map(
     NAMES.index, ("btc_wallet", "email_addr", "ipv4_addr", "ipv6_addr", "mac_addr")
 )
 _COUNT, _FIRST, _LAST = range(3)
+_CHUNK = 1 << 14
 
 # A Bitcoin address is a 1 or a 3 and 25 base-58 digits. Bit `i` says that a byte may stand at position `i`.
 _BASE58 = "".join(set(string.ascii_letters + string.digits) - set("0OIl"))
@@ -48,65 +49,76 @@ def find_strings(sample: Sample) -> FoundStrings:
     characters = np.zeros(256, np.int64)
     tally = np.zeros((3, len(NAMES)), np.int64)
     tally[_LAST] = -1
-    count = _scan(data, data[: len(data) & ~7].view("<u8"), tuple(_AUTOMATON), characters, tally)
+    marks = np.empty(_CHUNK // 8 + 4, np.uint8)  # with a look ahead into the next chunk
+    count = _scan(data, data[: len(data) & ~7].view("<u8"), _AUTOMATON, marks, characters, tally)
     return FoundStrings(count, characters[0x20:0x80], tally[_COUNT], tally[_FIRST])
 
 
 @kernel(_nrt=False)
 def _scan(
-    data: Bytes, words: NDArray[np.uint64], automaton: Automaton, characters: Counts, tally: Counts
+    data: Bytes,
+    words: NDArray[np.uint64],
+    automaton: Automaton,
+    marks: Bytes,
+    characters: Counts,
+    tally: Counts,
 ) -> int:
     """Most bytes are in no string, so starts are found in bit masks and only strings are read bytewise."""
     count = before = 0
-    following = _printable_bits(data, words, 0)
-    for base in range(0, len(data), 32):
-        bits = following
-        following = _printable_bits(data, words, base + 32)
-        bits |= following << 32
-        starts = bits & bits >> 1 & bits >> 2 & bits >> 3 & bits >> 4 & ~(bits << 1 | before) & 0xFFFF_FFFF
-        before = bits >> 31 & 1
-        while starts:
-            _read_string(data, base + trailing_zeros(starts), automaton, characters, tally)
-            starts &= starts - 1
-            count += 1
+    masks = marks.view(np.uint32)
+    for chunk in range(0, len(data), _CHUNK):
+        _mark_printable(data[chunk:], words[chunk >> 3 :], marks)
+        for i in range((min(_CHUNK, len(data) - chunk) + 31) >> 5):
+            bits = np.int64(masks[i]) | np.int64(masks[i + 1]) << 32
+            starts = (
+                bits & bits >> 1 & bits >> 2 & bits >> 3 & bits >> 4 & ~(bits << 1 | before) & 0xFFFF_FFFF
+            )
+            before = bits >> 31 & 1
+            while starts:
+                _read_string(data, chunk + 32 * i + trailing_zeros(starts), automaton, characters, tally)
+                starts &= starts - 1
+                count += 1
     return count
 
 
 @kernel(_nrt=False)
-def _printable_bits(data: Bytes, words: NDArray[np.uint64], base: int) -> int:
-    """A bit for each of 32 bytes."""
-    bits = 0
-    if base + 32 <= len(data):
-        for i in range(4):
-            word = words[np.uint64((base >> 3) + i)]
-            # Printable is bit 5 or 6 without bit 7. The product gathers the eight answers in the top byte.
-            flags = (word >> np.uint8(5) | word >> np.uint8(6)) & ~(word >> np.uint8(7))
-            gathered = (flags & np.uint64(0x0101_0101_0101_0101)) * np.uint64(0x0102_0408_1020_4080)
-            bits |= int(np.int64(gathered >> np.uint8(56))) << 8 * i
-    else:
-        for i in range(len(data) - base):
-            bits |= (0x20 <= data[base + i] < 0x80) << i
-    return bits
+def _mark_printable(data: Bytes, words: NDArray[np.uint64], marks: Bytes) -> None:
+    """Fill `marks` with a bit for each byte. `words` is the same data, eight bytes at a time."""
+    whole = min(len(words), len(marks))
+    for i in range(whole):
+        word = words[i]
+        # Printable is bit 5 or 6 without bit 7. The product gathers the eight answers in the top byte.
+        flags = (word >> np.uint8(5) | word >> np.uint8(6)) & ~(word >> np.uint8(7))
+        marks[i] = (flags & np.uint64(0x0101_0101_0101_0101)) * np.uint64(0x0102_0408_1020_4080) >> np.uint8(
+            56
+        )
+    for i in range(whole, len(marks)):
+        marks[i] = 0
+    for i in range(8 * whole, min(len(data), 8 * len(marks))):
+        marks[whole] |= (0x20 <= data[i] < 0x80) << (i & 7)
 
 
 @kernel(inline="always")
 def _read_string(data: Bytes, start: int, automaton: Automaton, characters: Counts, tally: Counts) -> None:
-    symbols, moves, hits = automaton[0], automaton[1], automaton[2]
+    symbols, moves, hits = automaton.symbols, automaton.moves, automaton.hits
     state = np.uint16(0)
     wallet = wallets = separators = 0
     end = start
-    while end < len(data):
-        byte = data[np.uint64(end)]  # an unsigned index spares the check for a negative one
-        if not 0x20 <= byte < 0x80:
+    while True:
+        text = -1
+        # A loop of its own keeps these in registers. An unsigned index spares the check for a negative one.
+        while text < 0 and end < len(data) and 0x20 <= data[np.uint64(end)] < 0x80:
+            byte = data[np.uint64(end)]
+            end += 1
+            characters[byte] += 1
+            separators += _SEPARATOR_WEIGHTS[byte]
+            wallet = (wallet << 1 | 1) & _WALLET_POSITIONS[byte]
+            wallets |= wallet
+            state = moves[state | symbols[byte]]
+            text = hits[np.uint64(state) // np.uint64(SYMBOLS)]
+        if text < 0:
             break
-        end += 1
-        characters[byte] += 1
-        separators += _SEPARATOR_WEIGHTS[byte]
-        wallet = (wallet << 1 | 1) & _WALLET_POSITIONS[byte]
-        wallets |= wallet
-        state = moves[state, symbols[byte]]
-        if hits[state] >= 0:
-            _confirm(data, start, end, hits[state], automaton, tally)
+        _confirm(data, start, end, text, automaton, tally)
     if wallets & _WALLET_END:
         _note(tally, _WALLET, start)
     if separators >= _ADDRESS_WEIGHT:
@@ -116,21 +128,21 @@ def _read_string(data: Bytes, start: int, automaton: Automaton, characters: Coun
 @kernel(_nrt=False)
 def _confirm(data: Bytes, start: int, end: int, text: int, automaton: Automaton, tally: Counts) -> None:
     """Check the case and the neighbours of each text that ends at `end`."""
-    _, _, _, rules, spellings, neighbours = automaton
+    rules, spellings, neighbours = automaton.rules, automaton.spellings, automaton.neighbours
     while text >= 0:
         rule, spelling = rules[text], spellings[text]
-        length = rule[2]
+        length = rule.length
         same = 0
         while spelling[same] and spelling[same] == data[end - 1 - same]:
             same += 1
         after = end
-        while rule[5] and after < len(data) and data[after] == data[end - 1]:
+        while rule.last_repeats and after < len(data) and data[after] == data[end - 1]:
             after += 1
         left = neighbours[data[end - length - 1] if end > length else 0]
         right = neighbours[data[after] if after < len(data) else 0]
-        if not spelling[same] and left & rule[3] and right & rule[4]:
-            _note(tally, rule[1], start)
-        text = rule[0]
+        if not spelling[same] and left & rule.before and right & rule.after:
+            _note(tally, rule.pattern, start)
+        text = rule.next
 
 
 @kernel(_nrt=False)

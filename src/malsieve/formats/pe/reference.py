@@ -19,18 +19,41 @@ from malsieve.formats.sample import Data
 from malsieve.formats.span import Span
 
 STEPS_PER_DIRECTORY = 3_000_000  # a step is about a microsecond of pefile's time
+_BYTES_PER_STEP = 16384
 
 
 class TooMuchWork(Exception):
     """A directory is built so that pefile would need minutes or gigabytes for it."""
 
 
+class _MeteredData:
+    """A file's bytes, with a budget for the work done on them."""
+
+    def __init__(self, data: Data) -> None:
+        self.data = data
+        self.find = data.find
+        self.steps_left = STEPS_PER_DIRECTORY
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __getitem__(self, part: slice) -> bytes:
+        copied = self.data[part]
+        self.spend(len(copied) // _BYTES_PER_STEP)
+        return copied
+
+    def spend(self, steps: int) -> None:
+        self.steps_left -= steps
+        if self.steps_left < 0:
+            raise TooMuchWork
+
+
 class Reference(pefile.PE):  # type: ignore[misc]
     """Parses the headers at once and directories on request, each within a budget of work."""
 
     def __init__(self, data: Data) -> None:
-        self._steps_left = STEPS_PER_DIRECTORY
-        super().__init__(data=data, fast_load=True)
+        self._meter = _MeteredData(data)
+        super().__init__(data=self._meter, fast_load=True)
         self.__structures__: deque[object] = deque(maxlen=0)  # kept only for writing the file back
 
     def headers(self) -> Pe:
@@ -47,7 +70,7 @@ class Reference(pefile.PE):  # type: ignore[misc]
 
     def read(self, part: str, pe: Pe) -> None:
         """Add one directory, or the Rich header, to the view."""
-        self._steps_left = STEPS_PER_DIRECTORY
+        self._meter.steps_left = STEPS_PER_DIRECTORY
         self.get_warnings().clear()
         try:
             if part == "RICH":
@@ -61,7 +84,7 @@ class Reference(pefile.PE):  # type: ignore[misc]
         pe.warnings += self.get_warnings()
 
     def overlay_start(self) -> int:
-        self._steps_left = STEPS_PER_DIRECTORY
+        self._meter.steps_left = STEPS_PER_DIRECTORY
         start: int | None = self.get_overlay_data_start_offset()
         return len(self.__data__) if start is None else start
 
@@ -79,36 +102,38 @@ class Reference(pefile.PE):  # type: ignore[misc]
             )
         )
 
-    def _spend(self, steps: int) -> None:
-        self._steps_left -= steps
-        if self._steps_left < 0:
-            raise TooMuchWork
-
-    # The rest overrides pefile. Each of its loops passes through one of the metered methods.
+    # The rest overrides pefile. Each of its loops passes through the meter, weighted by time and memory.
 
     def close(self) -> None:
         """pefile's own forces a garbage collection."""
 
     def __unpack_data__(self, format: Any, data: bytes, file_offset: int) -> Any:
-        self._spend(4 + len(data) // 8192)
-        return super().__unpack_data__(format, data, file_offset)
+        structure = super().__unpack_data__(format, data, file_offset)
+        self._meter.spend(4 + len(data) // _BYTES_PER_STEP + (structure.sizeof() // 64 if structure else 0))
+        return structure
 
     def get_data(self, rva: int = 0, length: int | None = None) -> bytes:
         data: bytes = super().get_data(rva, length)
-        # The exception table's entries are what costs memory: pefile keeps an object for every code.
-        self._spend(8 + len(data) // 2)
+        self._meter.spend(
+            8 + min(len(data), 512) // 2 + len(data) // 16
+        )  # each unwind code becomes an object
         return data
 
-    def get_string_from_data(self, offset: int, data: bytes) -> Any:
-        self._spend(1 + len(data) // 16384)
-        return super().get_string_from_data(offset, data)
+    def get_string_from_data(self, offset: int, data: bytes) -> bytes:
+        text: bytes = super().get_string_from_data(offset, data)
+        self._meter.spend(len(text) // 16)
+        return text
+
+    def get_word_from_data(self, data: bytes, offset: int) -> Any:
+        self._meter.spend(1)
+        return super().get_word_from_data(data, offset)
 
     def get_section_by_rva(self, rva: int) -> Any:
-        self._spend(len(self.sections) // 16)
+        self._meter.spend(len(self.sections) // 16)
         return super().get_section_by_rva(rva)
 
     def get_section_by_offset(self, offset: int) -> Any:
-        self._spend(len(self.sections) // 8)
+        self._meter.spend(len(self.sections) // 8)
         return super().get_section_by_offset(offset)
 
     def parse_relocations(self, data_rva: int, rva: int, size: int) -> list[object]:

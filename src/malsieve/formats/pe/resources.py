@@ -36,9 +36,8 @@ def read_resources(image: Image, pe: Pe) -> None:
                 if type_id & 0xFFFF == _RT_VERSION and position == 0:
                     version_blocks.append((rva, size))
     require(tree.size <= pe.file_size)
-    pe.warnings += [
-        warning for block in version_blocks for warning in _VersionBlock(image, *block).warnings()
-    ]
+    for rva, size in version_blocks:
+        _VersionBlock(image, rva, size).check()
     pe.resources = resources
 
 
@@ -80,9 +79,10 @@ class _VersionBlock:
         require(rva % 4 == 0 and _FIXED_INFO_END <= size <= 0xFFFF)
         image.locate(rva, size)
         self.size = size
+        self.heads_left = size // 8  # more than that, and blocks overlap
         self.bytes = image.read_up_to(rva, size + 8)  # the last value's terminator may lie just outside
 
-    def warnings(self) -> list[str]:
+    def check(self) -> None:
         length, _, key, _ = self._head(0)
         require(key == _VERSION_KEY)
         offset = _FIXED_INFO_END
@@ -94,7 +94,7 @@ class _VersionBlock:
                 self._head(body)
             offset = _aligned(offset + child_length)
             if child_length == 0 or offset >= length:
-                return []
+                return
 
     def _check_string_tables(self, table: int, end: int) -> None:
         """`end` is the parent's length, which pefile takes for an offset."""
@@ -111,7 +111,8 @@ class _VersionBlock:
     def _head(self, offset: int) -> tuple[int, bool, bytes, int]:
         """A block's length, whether it holds blocks and no value, its key, and where its body starts."""
         key = _KEY.match(self.bytes, offset + _BLOCK_HEAD.size)
-        if key is None or offset + _BLOCK_HEAD.size > self.size:
+        self.heads_left -= 1
+        if key is None or offset + _BLOCK_HEAD.size > self.size or self.heads_left < 0:
             raise Odd
         length, value_length, kind = _BLOCK_HEAD.unpack_from(self.bytes, offset)
         return length, kind < 2 and value_length == 0, key[1], _aligned(key.end())

@@ -14,6 +14,7 @@ _ENTRY_SIZE = 12
 _SLOTS = (1, 2, 1, 1, 2, 3, 1, 0, 2, 3, 1, 0, 0, 0, 0, 0)  # by unwind operation; 0 where there is none
 _ALLOC_LARGE, _EPILOG = 1, 6
 _CHAINED = 4
+_MAX_WARNINGS = 100  # of one kind, where pefile gives one for each function
 _SOUND, _ODD, _BAD_VERSION, _BAD_CODE = range(4)
 _WARNINGS = {_BAD_VERSION: "Unsupported version of UNWIND_INFO", _BAD_CODE: "Unknown UNWIND_CODE"}
 
@@ -42,11 +43,11 @@ def _chain_warnings(functions: NDArray[np.uint32], parents: NDArray[np.int64], t
     repeated = np.delete(linked, np.unique(functions[linked, 2], return_index=True)[1])
     return [
         f"FunctionEntry of UNWIND_INFO at {offset:x} points to an entry that does not exist"
-        for offset in (table + _ENTRY_SIZE * chained[~found]).tolist()
+        for offset in (table + _ENTRY_SIZE * chained[~found][:_MAX_WARNINGS]).tolist()
     ] + [
         f"Failed parsing FunctionEntry of UNWIND_INFO at {offset:x}: "
         "'Chained function entry cannot be changed'"
-        for offset in (table + _ENTRY_SIZE * repeated).tolist()
+        for offset in (table + _ENTRY_SIZE * repeated[:_MAX_WARNINGS]).tolist()
     ]
 
 
