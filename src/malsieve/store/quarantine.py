@@ -17,12 +17,12 @@ from typing import IO, Any
 
 import msgspec
 
+from malsieve.core.documents import decode_document
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.core.files import replacing, sync_folder, write_atomically
 from malsieve.core.report import Report
 from malsieve.core.text import valid_text
 from malsieve.store.database import Database
-from malsieve.store.documents import read_document
 
 _FORMAT = 1
 _XOR_A5 = bytes(byte ^ 0xA5 for byte in range(256))
@@ -96,7 +96,7 @@ def known_quarantines(home: Path) -> list[Quarantine]:
 
 def read_entry(record: Path) -> Entry:
     fix = f"The file itself is {record.stem}.inert, with every byte XORed with 0xA5."
-    return read_document(record, Entry, _FORMAT, fix)
+    return decode_document(record.read_bytes(), Entry, _FORMAT, record, fix)
 
 
 def restore(record: Path, destination: Path | None = None) -> Path:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
+from malsieve.core.documents import decode_document
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.core.files import replacing, write_atomically
 from malsieve.core.text import valid_text
-from malsieve.store.documents import read_document
 from malsieve.store.signatures.compiled import compile_sources
 from malsieve.store.signatures.sources import RuleSource, SourceLevel, discover
 
@@ -100,7 +100,7 @@ class RuleStore:
                 shutil.rmtree(folder)
 
     def _read(self, file: Path) -> StoredRules:
-        return read_document(file, StoredRules, _FORMAT, _add_again(file.stem))
+        return decode_document(file.read_bytes(), StoredRules, _FORMAT, file, _add_again(file.stem))
 
     def _source(self, stored: StoredRules) -> RuleSource:
         yara, included, hash_lists = (
