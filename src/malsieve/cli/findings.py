@@ -13,7 +13,7 @@ _COLOURS = {
     Verdict.INCOMPLETE: "magenta",
     Verdict.CLEAN: "green",
 }
-_MOST_LISTED = 10  # of a file's reasons, members or gaps; `explain` and --json give all
+_MOST_LISTED = 6  # of a layer's reasons, or a file's members or gaps; `explain` and --json give all
 
 
 @dataclass
@@ -59,10 +59,6 @@ def heading(report: Report) -> str:
 
 def say_heading(report: Report) -> None:
     console.say(f"{report.verdict:<10}  {heading(report)}", fg=_COLOURS[report.verdict], bold=True)
-
-
-def reason(evidence: Evidence) -> str:
-    return f"{evidence.layer}: {evidence.name}: {evidence.detail}"
 
 
 def weightiest_first(evidence: Iterable[Evidence]) -> list[Evidence]:
@@ -120,9 +116,11 @@ def _is_flagged_itself(report: Report) -> bool:
 
 
 def _say_reasons(report: Report, indent: str) -> None:
-    for evidence in weightiest_first(report.evidence)[:_MOST_LISTED]:
-        console.say(indent + reason(evidence), dim=evidence.level is Level.NOTE or None)
-    _say_rest(len(report.evidence), "reason", indent)
+    layers = by_layer(report)
+    for layer in dict.fromkeys(item.layer for item in weightiest_first(report.evidence)):
+        for item in layers[layer][:_MOST_LISTED]:
+            console.say(f"{indent}{layer}: {item.name}: {item.detail}", dim=item.level is Level.NOTE or None)
+        _say_rest(len(layers[layer]), "reason", indent)
 
 
 def _say_rest(count: int, noun: str, indent: str) -> None:

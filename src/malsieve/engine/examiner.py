@@ -122,9 +122,10 @@ class _Examination:
         except Exception as error:
             _add_gap(report, error, layer.name)
             return None
-        if report.score is None and finding.score is not None:
-            report.score, report.credibility = finding.score, finding.credibility
-        report.unsure |= finding.unsure
+        if report.score is None:
+            report.score = finding.score
+        if finding.score is not None and finding.credibility is not None:  # the user's own model comes last
+            report.credibility, report.unsure = finding.credibility, finding.unsure
         if not finding.evidence:
             return None
         report.evidence += finding.evidence

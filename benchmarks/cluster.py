@@ -1,0 +1,33 @@
+"""Two Dask workers beside two local processes, on a folder listed ten times.
+
+python benchmarks/cluster.py PE_FOLDER EMBER2024_FOLDER
+"""
+
+import argparse
+import logging
+import tempfile
+from pathlib import Path
+
+from distributed import LocalCluster
+from timing import MALSIEVE, header, seconds, use_new_store, versus
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("ember2024", type=Path)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        use_new_store(Path(name), arguments.ember2024)
+        scan = [MALSIEVE, "scan", "--json", "--jobs", 2, *[arguments.folder] * 10]
+        local = seconds(scan, 1)
+        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.ERROR}
+        header("What", "malsieve", "Peer", "Speed-up")
+        with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+            ours = seconds([*scan, "--dask", cluster.scheduler_address], 1)
+        versus("`scan --dask ADDRESS`, two workers, the folder ten times", ours, "`--jobs 2`", local)
+        versus("`scan --dask local`", seconds([*scan, "--dask", "local"], 1), "`--jobs 2`", local)
+
+
+if __name__ == "__main__":
+    main()

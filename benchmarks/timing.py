@@ -1,0 +1,71 @@
+"""What the benchmarks of whole commands share."""
+
+import hashlib
+import os
+import random
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+MALSIEVE = str(Path(sys.executable).with_name("malsieve"))
+
+
+def seconds(command: Sequence[object], runs: int = 3) -> float:
+    """The median wall time of a whole process, after one run that fills the caches."""
+    times = []
+    for _ in range(runs + 1):
+        started = time.perf_counter()
+        done = subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        times.append(time.perf_counter() - started)
+        if done.returncode not in (0, 1, 2, 3) or b"error" in done.stderr.lower():
+            sys.exit(f"{command[0]} failed: {done.stderr.decode()}")
+    return statistics.median(times[1:])
+
+
+def peak_megabytes(command: Sequence[object]) -> float:
+    """Of the largest single process, workers included."""
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return os.wait4(process.pid, 0)[2].ru_maxrss / 1000
+
+
+def use_new_store(folder: Path, ember2024: Path) -> None:
+    os.environ.update(MALSIEVE_HOME=str(folder / "home"), MALSIEVE_OFFLINE="1")
+    subprocess.run([MALSIEVE, "models", "add", ember2024], check=True, stdout=subprocess.DEVNULL)
+
+
+def two_signatures(folder: Path) -> Path:
+    """The least database that makes ClamAV read a file: one hash and one byte pattern."""
+    (database := folder / "clamav").mkdir()
+    (database / "one.hdb").write_text(f"{hashlib.md5(b'a harmless marker').hexdigest()}:17:Test.Hash\n")
+    (database / "two.ndb").write_text(f"Test.Pattern:0:*:{b'a harmless marker'.hex()}\n")
+    return database
+
+
+def small_files(folder: Path, count: int, donors: Iterable[Path]) -> Path:
+    """Real files of up to 32 kB from the donors. Each ends in its number, as clamscan skips repeats."""
+    found = sorted(
+        f for donor in donors for f in donor.rglob("*") if f.is_file() and 0 < f.stat().st_size <= 1 << 15
+    )
+    draw = random.Random(0)
+    for number, original in enumerate(draw.choices(found, k=count)):
+        (file := folder / f"{number // 1000}" / f"{number}{original.suffix}").parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        file.write_bytes(original.read_bytes() + b"\n%d" % number)
+    return folder
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells: str) -> None:
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def versus(what: str, ours: float, peer_name: str, peer: float) -> None:
+    row(what, f"{ours:.3g} s", f"{peer_name}: {peer:.3g} s", f"{peer / ours:.2f}x")
