@@ -1,6 +1,7 @@
 """On made-up rows, whose truth is known."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,8 @@ from malsieve.lab.evaluation import evaluate
 from malsieve.lab.evaluation_page import write_evaluation_page
 from malsieve.lab.score_file import write_scores
 from malsieve.lab.training import SELECTED, Plan, train
+from malsieve.learn.method import Lesson
+from malsieve.learn.methods import METHODS
 from malsieve.learn.table import Ragged, Table
 
 QUICK = Plan(options={"trees": "20", "leaves": "8"})
@@ -66,6 +69,14 @@ def test_near_duplicates_do_not_flatter_the_threshold():
     plan = Plan(options={"trees": "50", "min-leaf": "2"})
     assert train(data, plan).manifest.strict.recall > 0.9  # it has learnt them by heart
     assert train(replace(data, groups=groups), plan).manifest.strict.recall < 0.3
+
+
+def test_trees_learn_the_same_from_rows_that_repeat():
+    kinds = np.repeat([0, 1, 1, 2], [9000, 600, 300, 100])
+    labels = np.repeat([0, 0, 1, 1], [9000, 600, 300, 100])
+    table = Table(10_000, tokens=Ragged.of([f"api:{kind}"] for kind in kinds))
+    scores = METHODS["trees"].fit(table, Lesson(labels)).score(table.take(np.array([0, 9000, 9999])))
+    assert scores[:, 0] == pytest.approx([0, 1 / 3, 1], abs=0.01)
 
 
 def test_small_data_says_what_it_supports(caplog):
@@ -203,4 +214,6 @@ def test_the_page_stands_alone_and_keeps_names_as_text(model, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert all(f"<figcaption>{title}" in page for title in ("ROC", "Scores", "Decay over time"))
     assert "&lt;b&gt;zbot" in page
+    lines = re.findall(r'<polyline points="(.*?)"', page)
+    assert len(set(lines)) == len(lines) >= 4
     assert not any(mark in page for mark in ("<script", "src=", "href=", "nan"))

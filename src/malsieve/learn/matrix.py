@@ -35,6 +35,12 @@ class Sparse:
         """The row of each value."""
         return rows_of(self.offsets)
 
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """A number for each row, which only identical rows share."""
+        marks = np.random.default_rng(0).integers(1 << 64, size=self.width, dtype=np.uint64)[self.columns]
+        marks *= self.values.view(np.uint32) | np.uint32(1)
+        return np.diff(np.concatenate([np.zeros(1, np.uint64), marks.cumsum()])[self.offsets])
+
     def beside(self, other: "Sparse") -> "Sparse":
         if not self.width or not other.width:
             return self if self.width else other

@@ -11,10 +11,12 @@ from malsieve.core.errors import MalsieveError
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.forest import Forest
 from malsieve.learn.lightgbm_text import compile_forest
+from malsieve.learn.matrix import Sparse
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import to_scores
-from malsieve.learn.table import Table
+from malsieve.learn.table import Indices, Table
 
+_ROWS_WORTH_MERGING = 10_000
 _FILE = "trees.safetensors"
 
 
@@ -30,7 +32,7 @@ class Trees(Method):
         "rate": "learning rate (0.1)",
         "min-leaf": "fewest rows in a leaf (20; fewer for small data)",
         "l2": "penalty on leaf values (1)",
-        "columns": "share of the columns that each tree sees (0.5)",
+        "columns": "share of the columns that each tree sees (0.5; less for small data)",
         "rows": "share of the rows that each tree sees (1)",
     }
 
@@ -40,12 +42,17 @@ class Trees(Method):
 
         encoder = Encoder.fit(table, lesson.features)
         chosen = settings(lesson, encoder.width)
+        matrix, rows, weights = encoder.encode(table), np.arange(table.size), lesson.weights
+        if table.size >= _ROWS_WORTH_MERGING and not encoder.dense_width and lesson.offsets is None:
+            rows, weights, leaf = _merged(matrix.sparse, lesson, chosen["min_data_in_leaf"])
+            chosen |= {"min_data_in_leaf": leaf, "min_data_in_bin": 1}
         data = lightgbm.Dataset(
-            encoder.encode(table).for_fitting(),
-            lesson.classes,
-            weight=lesson.weights,
+            matrix.for_fitting() if len(rows) == table.size else matrix.for_fitting()[rows],
+            lesson.classes[rows],
+            weight=weights,
             init_score=lesson.offsets,
         )
+        del matrix
 
         def report(state: Any) -> None:
             lesson.progress("Growing trees", state.iteration + 1, state.end_iteration)
@@ -80,10 +87,28 @@ class Trees(Method):
         return cls(encoder, Forest.load(folder / _FILE, encoder.width))
 
 
+def _merged(sparse: Sparse, lesson: Lesson, leaf: int) -> tuple[Indices, NDArray[np.float64], int]:
+    """Fewer rows with the same gradients, their weights, and the fewest rows in a leaf to match.
+
+    Half of a table of tokens can repeat the other half. Identical rows of a class become a few that share
+    their weight: enough to fill a leaf, if they could before.
+    """
+    keys = sparse.fingerprints() + lesson.classes.astype(np.uint64)
+    _, firsts, kinds, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    share = len(counts) / len(keys)
+    leaf = int(leaf * share)
+    copies = np.clip(np.round(counts * share), 1, leaf + 1).astype(np.intp)
+    weights = np.bincount(kinds, lesson.weights) / copies
+    rows = np.sort(np.repeat(firsts, copies))
+    return rows, weights[kinds[rows]], leaf
+
+
 def settings(lesson: Lesson, width: int) -> dict[str, Any]:
     """LightGBM's parameters for a matrix of this width."""
     detects = lesson.target == "label"
     small_leaf = int(np.clip(len(lesson.classes) // 20, 1, 20))
+    # Many columns separate a few rows equally well, and trees that see most of them all pick the same.
+    few_columns = min(0.5, max(len(lesson.classes) / 2000, width**-0.5))
     return {
         "objective": "binary" if detects else "multiclass",
         "num_class": lesson.outputs,
@@ -94,7 +119,7 @@ def settings(lesson: Lesson, width: int) -> dict[str, Any]:
         "min_data_in_leaf": lesson.number("min-leaf", small_leaf),
         "min_data_in_bin": min(3, small_leaf),
         "lambda_l2": lesson.number("l2", 1.0),
-        "feature_fraction": lesson.number("columns", 0.5 if width > 20 else 1.0),
+        "feature_fraction": lesson.number("columns", few_columns if width > 20 else 1.0),
         "bagging_fraction": lesson.number("rows", 1.0),
         "bagging_freq": 1,
         "seed": lesson.seed,
