@@ -59,6 +59,13 @@ def overlap(model: Model, data: Dataset) -> Iterator[str]:
         )
 
 
+def foreign_tokens(model: Model, data: Dataset) -> Iterator[str]:
+    """Two `tokens` columns can share a name and nothing else."""
+    encoding, tokens = model.method.encoding(), data.table.tokens
+    if encoding and encoding.tokens and tokens and set(encoding.tokens).isdisjoint(tokens.vocabulary):
+        yield f"The data has none of the model's tokens, such as {listing(encoding.tokens[:2])}."
+
+
 def mismatched_classes(data: Dataset) -> Iterator[str]:
     """Where the classes are of different times, a model can tell them apart by age."""
     if data.dates is None:

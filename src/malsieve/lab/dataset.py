@@ -1,5 +1,6 @@
 """Rows of features, with what is known about each."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from malsieve.core.errors import MalsieveError
 from malsieve.lab.dates import span
 from malsieve.learn.table import Indices, Table
+
+log = logging.getLogger(__name__)
 
 CLEAN, MALICIOUS, UNLABELLED = 0, 1, -1
 NO_GROUP = -1
@@ -61,6 +64,16 @@ class Dataset:
             within &= self._dates() >= span(since)[0]
         if until is not None:
             within &= self._dates() <= span(until)[1]
+        return within
+
+    def some_between(self, since: str | None = None, until: str | None = None) -> Mask:
+        """As `between`, for a time that the user asked for and that must have rows."""
+        within = self.between(since, until)
+        if self.size and not within.any():
+            first, last = self.date_range() or ("?", "?")
+            raise MalsieveError(f"No row is of that time: the data runs from {first} to {last}.")
+        if (since or until) and (undated := np.isnat(self._dates()).sum()):
+            log.warning("Leaving out %d rows that have no date.", undated)
         return within
 
     def until(self, period: str) -> "Dataset":

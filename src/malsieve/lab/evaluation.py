@@ -43,7 +43,7 @@ def evaluate(
     data, warnings = matched_to(model.manifest, data)
     repeats = find_repeats(data)
     data = repeats.distinct
-    rows = _rows_that_count(model.manifest, data, data.between(since, until), warnings)
+    rows = _rows_that_count(model.manifest, data, data.some_between(since, until), warnings)
     counted = repeats.kept.copy()
     counted[counted] = rows
     data = data.take(rows)
@@ -51,7 +51,11 @@ def evaluate(
     scores = score_all(model, data.table, progress)
     period = period or _period_for(data)
     if data.size:
-        warnings += [*checks.leakage(model, data), *checks.overlap(model, data)]
+        warnings += [
+            *checks.leakage(model, data),
+            *checks.overlap(model, data),
+            *checks.foreign_tokens(model, data),
+        ]
     figures: Detection | Naming
     if model.manifest.target == "family":
         figures = naming(model, data, scores, period)
@@ -102,10 +106,6 @@ def of_judged_type(manifest: Manifest, types: Strings | None, size: int) -> Mask
 
 
 def _rows_that_count(manifest: Manifest, data: Dataset, in_time: Mask, warnings: list[str]) -> Mask:
-    if not in_time.any():
-        raise MalsieveError(
-            "No row is of that time: the data runs from {} to {}.".format(*data.date_range() or "??")
-        )
     judged = in_time & of_judged_type(manifest, data.types, data.size)
     types = listing(manifest.types or ())
     if not judged.any():

@@ -74,7 +74,8 @@ def _decay(figures: Detection | Naming) -> Iterator[Markup]:
 
     def chart(title: str, axis: Axis, **names: str) -> Markup:
         series = {
-            shown: enumerate(getattr(each, name) for each in figures.periods) for name, shown in names.items()
+            shown: enumerate([getattr(each, name) for each in figures.periods])
+            for name, shown in names.items()
         }
         return line_chart(title, series, time, axis, marks)
 

@@ -62,7 +62,8 @@ def read(
         _read_table(sheet, progress) for sheet in sheet_files or [s for place in places for s in place.sheets]
     ]
 
-    tables, stated = [], set()
+    tables: list[pa.Table] = []
+    stated: set[str] = set()
     for place in places:
         if parts := [_read_table(source, progress) for source in place.tables]:
             stated |= {name for part in parts if (name := stamped_set(part, place.name))}

@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 SELECTED = "selected.json"
 """The attachment that lists the selected features, best first."""
 
-_PLENTY = 1_500  # held-out rows: with fewer, it is worth several fits to hold out every row in turn
+_PLENTY = 15  # held-out rows past the loose threshold: with fewer, every row is held out in turn
 _FEW_ROWS = 500
 _MOST_FOLDS = 10
 
@@ -168,13 +168,15 @@ class _Trainer:
         """Plenty of data takes one fit, which is both measured and kept. Less takes one for each fold too."""
         units = splits.units_of(self.data.groups, self.data.size)
         everything = np.ones(self.data.size, bool)
-        if len(np.unique(self.classes)) == 1:
+        has_own_floor = self.plan.target == "family" and METHODS[self.plan.method].knows_unknown
+        if has_own_floor or len(np.unique(self.classes)) == 1:
             return self._fit(everything, self.progress), self._nothing_held()
         # A threshold needs clean rows. The newest malware is worth more to the fit, so less is held out.
         measuring = everything if self.plan.target == "family" else self.classes == CLEAN
         chances = np.where(measuring, 1 / 2, 1 / 8)
         held = splits.newest_sample(self.classes, units, self.data.dates, chances, self.plan.seed)
-        if (held & measuring).sum() >= max(_PLENTY, clean_needed(self.plan.rate)):
+        rate = self.plan.rate
+        if (held & measuring).sum() >= max(_PLENTY / max(rate, LOOSE_RATE), clean_needed(rate)):
             fitted = self._fit(~held, self.progress)
             return fitted, HeldOut(np.flatnonzero(held), fitted.method.score(self.data.take(held).table))
         return self._fit(everything, self.progress), self._cross_fitted(self._folds(units))

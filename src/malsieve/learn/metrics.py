@@ -132,7 +132,8 @@ def _by_score(labels: ArrayLike, scores: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def _running_share(counts: Floats) -> Floats:
-    return np.concatenate([[0.0], np.cumsum(counts)]) / (float(counts.sum()) or math.nan)
+    shares: Floats = np.concatenate([[0.0], np.cumsum(counts)]) / (counts.sum() or math.nan)
+    return shares
 
 
 def _ratio(part: float, whole: float) -> float:

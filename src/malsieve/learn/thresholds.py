@@ -56,8 +56,8 @@ def unknown_floor(scores: NDArray[np.float64], classes: NDArray[np.intp]) -> flo
     judged = np.isfinite(scores).all(axis=1)
     scores, classes = scores[judged], classes[judged]
     right = scores.max(axis=1)[scores.argmax(axis=1) == classes]
-    if not len(right) or not np.allclose(scores.sum(axis=1), 1, atol=0.01):
-        return 0.5  # a method whose scores leave a remainder has its own idea of "none of these"
+    if not len(right):
+        return 0.5
     floor = np.quantile(right, _LOST_SHARE, method="lower")
     if len(right) < 1 / _LOST_SHARE:
         floor = (floor + 1 / scores.shape[1]) / 2

@@ -109,7 +109,7 @@ def train(
             dask=dask,
             progress=progress,
         )
-        repeats = find_repeats(rows.take(rows.between(until=until)))
+        repeats = find_repeats(rows.take(rows.some_between(until=until)))
         del rows
         distinct = reproducible(repeats.distinct)
         for warning in mismatched_classes(distinct):

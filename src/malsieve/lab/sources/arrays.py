@@ -70,7 +70,8 @@ def _ragged(column: Column) -> Ragged:
 
 def _mapped(column: Column, convert: Callable[[list[str]], list[Any]], kind: type) -> NDArray[Any]:
     encoded = column.fill_null("").combine_chunks().dictionary_encode()
-    return np.take(np.array(convert(encoded.dictionary.to_pylist()), kind), encoded.indices.to_numpy())
+    values = np.array(convert(encoded.dictionary.to_pylist()), kind)
+    return values[np.asarray(encoded.indices)]
 
 
 def _strings(column: Column) -> Strings:

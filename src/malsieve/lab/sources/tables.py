@@ -16,10 +16,8 @@ import pyarrow.parquet as pq
 from malsieve.core.errors import MalsieveError
 from malsieve.core.limits import MIB
 from malsieve.core.progress import Progress, silent
-from malsieve.features.ember.jsonl import is_ember_record
 from malsieve.lab.sources import records
 from malsieve.lab.sources.columns import roles, tidy
-from malsieve.lab.sources.ember import read_ember
 
 _BLOCK = 16 * MIB  # Arrow reads text in blocks, each of which must hold a whole row
 _TITLE_ROWS = 30
@@ -82,6 +80,10 @@ def _read_parquet(path: Path) -> pa.Table:
 
 
 def _read_json(path: Path, progress: Progress) -> pa.Table:
+    # These bring in numba, which other forms do without.
+    from malsieve.features.ember.jsonl import is_ember_record
+    from malsieve.lab.sources.ember import read_ember
+
     def count(done: int) -> None:
         progress(f"Reading {path.name}", done, None)
 
