@@ -6,6 +6,7 @@ PACKAGES holds wheels, npm tarballs (.tgz) and debs, at any depth. For each kind
 N megabytes in all, is the 10x set, and its first tenth is the 1x set. The mailbox is generated: short
 messages, every fourth with a file from those packages attached. Both scanners use one process, and neither
 may skip anything for its size. malsieve runs all its default layers, and so also scores every program.
+clamscan does not open a deb, so it is also timed on the tarballs taken out of them with `ar`.
 Times include start-up. Memory is that of the largest process.
 """
 
@@ -16,7 +17,6 @@ import random
 import subprocess
 import sys
 import tempfile
-import time
 import zipfile
 from email.message import EmailMessage
 from pathlib import Path
@@ -25,6 +25,13 @@ from typing import NamedTuple
 KINDS = {"wheels": "*.whl", "npm tarballs": "*.tgz", "debs": "*.deb"}
 CLAMSCAN_LIMITS = ["--max-filesize=2000M", "--max-scansize=4000M", "--max-files=0", "--max-scantime=0"]
 MB = 1_000_000
+# A process starts with its parent's peak memory on record, so a small one stands in between.
+METER = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+usage = os.wait4(subprocess.Popen(sys.argv[1:], stderr=subprocess.DEVNULL).pid, 0)[2]
+print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, file=sys.stderr)
+"""
 
 
 def chosen(folder: Path, pattern: str, size: int) -> list[Path]:
@@ -40,6 +47,13 @@ def within(paths: list[Path], size: int) -> list[Path]:
             kept.append(path)
             size -= path.stat().st_size
     return kept
+
+
+def tarballs_of(debs: list[Path], work: Path) -> list[Path]:
+    for deb in debs:
+        (work / deb.name).mkdir(exist_ok=True)
+        subprocess.run(["ar", "x", deb.absolute()], cwd=work / deb.name, check=True)
+    return [path for deb in debs for path in sorted((work / deb.name).glob("*.tar*"))]
 
 
 def write_mailbox(path: Path, wheels: list[Path], size: int) -> Path:
@@ -74,11 +88,11 @@ class Run(NamedTuple):
 
 def run(command: list[str | Path], home: Path) -> Run:
     environment = {**os.environ, "MALSIEVE_HOME": str(home), "MALSIEVE_OFFLINE": "1"}
-    started = time.perf_counter()
-    process = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    output = process.stdout.read()
-    _, _, usage = os.wait4(process.pid, 0)
-    return Run(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, output)
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    done = subprocess.run(
+        [sys.executable, "-Sc", METER, *command], env=environment, capture_output=True, check=True
+    )
+    return Run(*map(float, done.stderr.split()), done.stdout)
 
 
 def unpacked(report: dict) -> int:
@@ -111,10 +125,12 @@ def main() -> None:
         (work / "list.hsb").write_text("".join(lines))
         large = {kind: chosen(arguments.packages, pattern, size) for kind, pattern in KINDS.items()}
         sets = {kind: (within(paths, size // 10), paths) for kind, paths in large.items()}
+        sets["debs' tarballs"] = tuple(tarballs_of(debs, work) for debs in sets["debs"])
         sets["mailbox"] = tuple(
             [write_mailbox(work / f"{n}.mbox", large["wheels"], size // n)] for n in (10, 1)
         )
-        run([sys.executable, "-m", "malsieve", "scan", "--rules", work / "list.hsb", *sets["debs"][0]], work)
+        warm_up = [path for small, _ in sets.values() for path in small]
+        run([sys.executable, "-m", "malsieve", "scan", "--rules", work / "list.hsb", *warm_up], work)
         print("| Input | MB | MB unpacked | malsieve s (CPU s) | MB of memory ", end="")
         print("| clamscan s (CPU s) | MB of memory | Speed-up |\n" + "| --- " * 8 + "|")
         for kind, (small, whole) in sets.items():

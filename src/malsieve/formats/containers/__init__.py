@@ -1,5 +1,7 @@
 """One module per container type, named for the type, each with an `unpack` function."""
 
+from functools import cache
+
 from malsieve.core.registry import Registry
 from malsieve.core.report import Gap
 from malsieve.formats.containers._carving import carved, last_zip
@@ -86,10 +88,14 @@ def _unpack_all(sample: Sample, unpacking: Unpacking) -> Unpacked:
         yield from guarded(carved(sample.data, taken=taken))
 
 
+@cache
+def _unpacker_of(kind: str) -> Unpacker | None:
+    return UNPACKERS.get(_READ_AS.get(kind, kind))
+
+
 def _unpack_as(kind: str, sample: Sample, unpacking: Unpacking) -> Unpacked:
-    module = _READ_AS.get(kind, kind)
-    if module in UNPACKERS:
-        yield from UNPACKERS[module](sample, unpacking)
+    if unpacker := _unpacker_of(kind):
+        yield from unpacker(sample, unpacking)
     elif kind in UNOPENED:
         yield Gap("unsupported", f"this is {UNOPENED[kind]}, which malsieve cannot open")
     elif kind == "encrypted":

@@ -9,7 +9,6 @@ from malsieve.formats.streams import CHUNK
 
 BASE64_ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(range(256)).translate(None, BASE64_ALPHABET + b"=")
-_PADDING = re.compile(rb"=+")
 _UUENCODED_LINE = re.compile(rb"([!-`])([ -`]*)[a-z]?\r?(?:\n|\Z)")
 _UUENCODED_TO_BASE64 = bytes.maketrans(bytes(range(32, 97)), BASE64_ALPHABET + b"A")
 
@@ -19,10 +18,10 @@ def base64(chunks: Iterable[bytes]) -> Iterator[bytes]:
     held = b""
     for chunk in chunks:
         text = held + chunk.translate(None, _NOT_BASE64)
-        *padded, text = _PADDING.split(text) if b"=" in text else [text]
+        *padded, text = text.split(b"=")
         whole = len(text) - len(text) % 4
         held = text[whole:]
-        yield b"".join([*map(_unpadded, padded), binascii.a2b_base64(text[:whole])])
+        yield b"".join([*map(_unpadded, filter(None, padded)), binascii.a2b_base64(text[:whole])])
     yield _unpadded(held)
 
 

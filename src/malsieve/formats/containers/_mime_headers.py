@@ -9,6 +9,7 @@ CONTENT_HEADER = re.compile(
     rb"^content-(type|transfer-encoding|disposition)[ \t]*:([^\n]*+(?:\n[ \t][^\n]*+)*+)",
     re.IGNORECASE | re.MULTILINE,
 )
+_PLAIN_NAME = re.compile(r'name="([^"\\]+)"')  # as nearly all are, which spares the `email` package
 _BOUNDARY = re.compile(r'boundary\s*=\s*(?:"([^"]+)"|([^\s;"]+))', re.IGNORECASE)
 
 
@@ -43,7 +44,9 @@ class Headers:
     def file_name(self) -> str:
         for header, parameter in (("disposition", "filename"), ("type", "name")):
             for value in self.values[header][:1]:
-                if parameter in value.lower() and (name := _parameter(value, parameter)):
+                plain = _PLAIN_NAME.search(value)
+                if plain or parameter in value.lower():
+                    name = plain[1] if plain else _parameter(value, parameter)
                     return _words_decoded(name) if "=?" in name else name
         return ""
 
