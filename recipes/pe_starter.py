@@ -19,6 +19,8 @@ from malsieve.engine.extract import extract
 from malsieve.lab import checks
 from malsieve.lab.dataset import Dataset
 from malsieve.lab.training import Plan, train
+from malsieve.learn.conformal.calibration import HeldOut
+from malsieve.learn.conformal.carried import calibrated
 from malsieve.learn.metrics import roc_auc
 from malsieve.learn.model import Model
 from malsieve.learn.table import Table
@@ -79,10 +81,13 @@ def project_of(path: str) -> str:
     return re.split(r"-\d|__", Path(path).name)[0].lower()
 
 
+def distinct(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows.drop_duplicates([*LOOKALIKES, "source", "label"]).sample(frac=1, random_state=0)
+    return rows.groupby(["source", "label"]).head(MOST_PER_SOURCE)
+
+
 def balanced(rows: pd.DataFrame) -> pd.DataFrame:
     """Weights by which no label, source or large project dominates, and missing fields say nothing."""
-    rows = rows.drop_duplicates([*LOOKALIKES, "source", "label"]).sample(frac=1, random_state=0)
-    rows = rows.groupby(["source", "label"]).head(MOST_PER_SOURCE)
     weight = rows.groupby(["project", "is_program"]).label.transform("size").fillna(1) ** -0.5
     weight /= weight.groupby([rows.source, rows.label]).transform("sum")
     weight[rows.source == CORPUS] *= CORPUS_WEIGHT
@@ -102,7 +107,7 @@ def table_of(rows: pd.DataFrame) -> Table:
 
 
 def fit(rows: pd.DataFrame) -> Model:
-    rows = balanced(rows)
+    rows = balanced(distinct(rows))
     data = Dataset(
         table_of(rows),
         rows.label.to_numpy(np.int8),
@@ -118,14 +123,16 @@ def fit(rows: pd.DataFrame) -> Model:
 
 
 def build(rows: pd.DataFrame) -> Model:
-    """The threshold is set on the corpus's programs, each scored by a fit that never saw its project.
+    """The threshold is set on files of the corpus, each scored by a fit that never saw its project.
 
-    Libraries are left out of that: they are most of the corpus, and so easy that they would hide the rate.
+    Those are its programs and as many of its libraries: all of these would hide the rate, as they are easy.
     """
     is_corpus = rows.source == CORPUS
     fold = pd.Series(pd.factorize(rows.project)[0] % FOLDS, rows.index).where(is_corpus)
+    programs, libraries = rows[is_corpus & rows.is_program], rows[is_corpus & ~rows.is_program]
+    is_judged = rows.index.isin([*programs.index, *libraries.sample(len(programs), random_state=0).index])
     scores = [
-        fit(rows[fold != number]).score(table_of(rows[(fold == number) & rows.is_program]))[:, 0]
+        fit(rows[fold != number]).score(table_of(rows[(fold == number) & is_judged]))[:, 0]
         for number in range(FOLDS)
     ]
     model = fit(rows)
@@ -135,6 +142,14 @@ def build(rows: pd.DataFrame) -> Model:
         alone="loose",
         data=msgspec.structs.replace(model.manifest.data, credit=CREDIT),
     )
+
+
+def with_credibility(model: Model, rows: pd.DataFrame) -> Model:
+    """Conformal calibration on real rows: `train`'s own would take the weighted copies for files."""
+    rows = distinct(rows)
+    held = (rows.group % FOLDS == 0).to_numpy()
+    held_out = HeldOut(np.flatnonzero(held), fit(rows[~held]).score(table_of(rows[held])))
+    return calibrated(model, table_of(rows), rows.label.to_numpy(np.intp), held_out)
 
 
 def leave_one_out(rows: pd.DataFrame) -> None:
@@ -161,7 +176,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=SHIPPED / "pe-starter")
     arguments = parser.parse_args()
     rows = read_rows(arguments.tables, arguments.corpus)
-    model = build(rows)
+    model = with_credibility(build(rows), rows)
     model.save(arguments.out)
     print(model.manifest.loose, "\n")
     leave_one_out(rows)

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,3 +78,9 @@ def test_damage_names_the_file_and_the_fix(file, damage, message, tmp_path):
     (tmp_path / file).write_bytes(damage((tmp_path / file).read_bytes()))
     with pytest.raises(DamagedStore, match=message + r".*\. (Upgrade|Add or train)"):
         Model.load(tmp_path)
+
+
+def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    quiet_model().save(Path())
+    assert sorted(map(str, Path().iterdir())) == ["encoder.json", "linear.safetensors", "manifest.json"]

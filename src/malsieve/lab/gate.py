@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
 from malsieve.detectors.model_layer import feature_set_of
-from malsieve.engine.extract import extract
-from malsieve.engine.walk import StrPath
+from malsieve.engine.extract import extract_sources
+from malsieve.engine.walk import StrPath, walk
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.store.clean_files import CleanFile, CleanFiles
 from malsieve.store.labels import Labels
@@ -57,14 +57,16 @@ def remember_in_set(
 ) -> list[CleanFile]:
     """Store one feature set of the files, or of those whose hash is in `only`. Returns the stored files."""
     stored: list[CleanFile] = []
-    results = extract([Path(path).absolute() for path in paths], set_name, jobs)
+    results = extract_sources(walk(paths), set_name, jobs)
     while batch := list(islice(results, _BATCH)):
         rows = []
-        for result in batch:
+        for source, result in batch:
             if result.is_unread or not result.sha256:
                 log.warning("%s was not read: %s", result.path, result.problem)
             elif only is None or result.sha256 in only:
-                rows.append((CleanFile(result.sha256, result.type, result.path), result.features))
+                rows.append(
+                    (CleanFile(result.sha256, result.type, source.file or source.path), result.features)
+                )
         CleanFiles(home).add(set_name, FEATURE_SETS[set_name].version, rows)
         stored += (file for file, _ in rows)
         progress("Reading clean files", len(stored), None)

@@ -81,7 +81,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     # `Model.save` fills these in.
     correction: str | None = None  # a method's name
-    companions: tuple[FileName, ...] = ()
+    companions: Annotated[tuple[FileName, ...], msgspec.Meta(max_length=8)] = ()
     files: dict[FileName, str] = {}  # the SHA-256 of every other file in the folder
 
     def __post_init__(self) -> None:

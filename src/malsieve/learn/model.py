@@ -83,15 +83,12 @@ class Model:
         """Write the whole folder aside, then move it into place, over an earlier model if there is one."""
         check_destination(folder)
         folder = folder.resolve()
-        scratch = folder.with_name(f".{secrets.token_hex(8)}.partial")
-        earlier = scratch.with_suffix(".earlier")
+        # An empty folder is filled, not replaced: it may be a mount point, or someone's working folder.
+        is_empty = folder.exists() and not any(folder.iterdir())
+        scratch = (folder if is_empty else folder.parent) / f".{secrets.token_hex(8)}.partial"
         try:
             self._write(scratch)
-            if folder.exists():
-                folder.rename(earlier)
-            scratch.rename(folder)
-            sync_folder(folder.parent)
-            shutil.rmtree(earlier, ignore_errors=True)
+            (_fill if is_empty else _swap_in)(folder, scratch)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -127,9 +124,14 @@ class Model:
             manifest,
             _load_method(manifest.method, folder),
             _load_method(manifest.correction, folder / _CORRECTION) if manifest.correction else None,
-            {name: cls.load(folder / _COMPANIONS / name) for name in manifest.companions},
+            {name: cls._load_companion(folder / _COMPANIONS / name) for name in manifest.companions},
             {path.name: (folder / path).read_bytes() for path in attached},
         )
+
+    @classmethod
+    def _load_companion(cls, folder: Path) -> Self:
+        """Companions have none of their own, which bounds the work that a crafted model can cause."""
+        return cls.load(folder, msgspec.structs.replace(Manifest.read(folder), companions=()))
 
 
 def check_destination(folder: Path) -> None:
@@ -142,6 +144,25 @@ def check_destination(folder: Path) -> None:
     for path in folder.rglob("*"):
         if not path.is_dir() and path.relative_to(folder).as_posix() not in own:
             raise MalsieveError(f"{folder} holds {path.name}, which is no part of a model. Use a new folder.")
+
+
+def _fill(folder: Path, written: Path) -> None:
+    for path in sorted(written.iterdir(), key=lambda path: path.name == MANIFEST):
+        path.rename(folder / path.name)
+    sync_folder(folder)
+
+
+def _swap_in(folder: Path, written: Path) -> None:
+    earlier = written.with_suffix(".earlier")
+    try:
+        if folder.exists():
+            folder.rename(earlier)
+        written.rename(folder)
+    finally:
+        if earlier.exists() and not folder.exists():
+            earlier.rename(folder)
+    sync_folder(folder.parent)
+    shutil.rmtree(earlier, ignore_errors=True)
 
 
 def _name_of(method: Method) -> str:

@@ -89,7 +89,7 @@ def _save(home: Path, located: Located, model: "Model", out: Path | None, force:
 
 
 def _say_changes(result: "Calibration") -> None:
-    from malsieve.lab.training import percent
+    from malsieve.lab.wording import percent
 
     rows = []
     for level, change in result.changes.items():

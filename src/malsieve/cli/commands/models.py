@@ -186,4 +186,4 @@ def _facts(located: Located, is_live: bool) -> dict[str, Any]:
 def _cell(value: object) -> str:
     if isinstance(value, tuple):
         return ", ".join(value)
-    return f"{value:.3f}" if isinstance(value, float) else str(value or "-")
+    return f"{value:.4f}" if isinstance(value, float) else str(value or "-")

@@ -9,7 +9,7 @@ from malsieve.store.models import ModelStore, shipped_models
 
 STARTER = "pe-starter"
 _STARTER_GIVES_WAY_TO = "ember-pe"
-_IN_OTHER_LAYERS = {"pe-flagnet"}
+_WITNESSES = {"pe-flagnet"}  # they run only where another model has passed a threshold
 
 # The first score in this order is the Report's.
 _EMBER_ORDER, _SHIPPED_ORDER, _OWN_ORDER = 40, 45, 60
@@ -34,7 +34,7 @@ def model_layers(settings: Settings) -> list[ModelLayer]:
         is_resting = (
             starter_rests and located.name == STARTER and (located.is_shipped or bool(located.number))
         )
-        if not is_named and (manifest.feature_set is None or is_resting or located.name in _IN_OTHER_LAYERS):
+        if not is_named and (manifest.feature_set is None or is_resting):
             continue
         layer = ModelLayer(located, manifest)
         is_live = live.get(located.name) == located
@@ -43,5 +43,6 @@ def model_layers(settings: Settings) -> list[ModelLayer]:
         layer.order = orders.get(layer.name, _OWN_ORDER)
         layer.is_asked_for, layer.explains_all, layer.flags_alone = is_named, settings.deep, not is_resting
         layer.gives_score = manifest.alone != "never"
+        layer.only_confirms = layer.name in _WITNESSES and not is_named
         layers[layer.name] = layer
     return list(layers.values())

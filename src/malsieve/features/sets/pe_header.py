@@ -38,6 +38,7 @@ def extract(sample: Sample) -> Features:
 def describe(sample: Sample, feature: str) -> str:
     """Asked only about a file that `extract` has read."""
     from malsieve.features.ember import layout, words
+    from malsieve.features.ember.header_fields import DLL_FLAGS, FILE_FLAGS
 
     features = sample.view(extract)
     kind, colon, name = feature.partition(":")
@@ -46,7 +47,7 @@ def describe(sample: Sample, feature: str) -> str:
         return f"{verb} {'from ' if kind == 'dll' else ''}{name}"
     if (value := (features.numbers or {}).get(feature)) is None:
         return f"has no {feature}"
-    if flags := {"Characteristics": layout.FILE_FLAGS, "DllCharacteristics": layout.DLL_FLAGS}.get(feature):
+    if flags := {"Characteristics": FILE_FLAGS, "DllCharacteristics": DLL_FLAGS}.get(feature):
         raised = [flag for flag, bit in flags.items() if int(value) & bit]
         return f"its {feature} flags are {', '.join(raised)}" if raised else f"sets no {feature} flag"
     section, _, field = feature.partition("_")

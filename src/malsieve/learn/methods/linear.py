@@ -29,14 +29,15 @@ class Linear(Method):
     weights: NDArray[np.float64]  # (columns, outputs)
     bias: NDArray[np.float64]
 
-    options: ClassVar = {"C": "the cost of an error; smaller values regularise more (1)"}
+    options: ClassVar = {"C": "the cost of an error; smaller values regularise more (0.1; 1 for sequences)"}
 
     @classmethod
     def fit(cls, table: Table, lesson: Lesson) -> Self:
         with needs_extra("train"):
             from sklearn.svm import LinearSVC
 
-        if not (cost := lesson.number("C", 1.0)):
+        # Shares of grams make far shorter rows than tokens do, and so need larger weights.
+        if not (cost := lesson.number("C", 1.0 if table.sequence or table.text else 0.1)):
             raise MalsieveError("The option C must be above 0.")
         lesson.progress("Fitting the machine", 0, None)
         encoder = Encoder.fit(table, lesson.features)
