@@ -83,12 +83,22 @@ def bare(data, trees):
 
 
 def tenfold(data, path):
+    """Each copy's rows get a token of their own, since rows that repeat others cost almost nothing."""
+    import numpy as np
+    import pyarrow as pa
     import pyarrow.parquet as pq
 
-    table = pq.read_table(data)
-    with pq.ParquetWriter(path, table.schema) as writer:
-        for _ in range(10):
-            writer.write_table(table)
+    table = pq.read_table(data, read_dictionary=["tokens.list.element"])
+    tokens = table["tokens"].combine_chunks()
+    offsets, words = tokens.offsets.to_numpy(), tokens.values.dictionary.to_pylist()
+    ids = np.insert(tokens.values.indices.to_numpy(), offsets[:-1], len(words))
+    with pq.ParquetWriter(path, table.schema, store_schema=False) as writer:
+        for copy in range(10):
+            items = pa.DictionaryArray.from_arrays(ids, [*words, f"api:copy{copy}"])
+            marked = pa.ListArray.from_arrays(offsets + np.arange(len(offsets), dtype=np.int32), items)
+            writer.write_table(
+                table.drop_columns("tokens").append_column("tokens", marked).cast(table.schema)
+            )
 
 
 def report(costs):
@@ -127,7 +137,14 @@ def main():
             report({"The table": ours(given.data, trees), "Ten times the rows": ours(larger, trees)})
     else:
         peer = run(__file__, given.data, "--step", "bare", "--trees", trees)
-        report({"Bare LightGBM": peer, "malsieve train and evaluate": ours(given.data, trees)})
+        own = ours(given.data, trees)
+        report({"Bare LightGBM": peer, "malsieve train and evaluate": own})
+        figures = json.loads(own.output)
+        print(
+            "",
+            *(f"{key} {figures[key]:.4f}" for key in ("auc", "recall_at_01pct", "recall", "fpr", "aut")),
+            sep="\n",
+        )
 
 
 if __name__ == "__main__":
