@@ -21,6 +21,7 @@ from malsieve.learn.method import Lesson
 from malsieve.learn.methods import METHODS
 from malsieve.learn.metrics import auc_interval, recall_at, roc_auc
 from malsieve.learn.selection import select_features
+from malsieve.store import compilers
 
 
 def heading(*cells: str) -> None:
@@ -64,7 +65,7 @@ def autoencoder(path: Path) -> None:
     data = reproducible(load(path))
     past, future = data.until("2016"), data.since("2017")
     heading("Autoencoder passes", "AUC", "Recall at 1%", "Recall at 0.1%")
-    for passes in ("3", "0"):
+    for passes in ("1", "0"):
         result = future.labels, scores("deepnet", past, future, options={"autoencoder": passes})
         row(passes, roc_auc(*result), recall_at(*result, 0.01), recall_at(*result, 0.001))
 
@@ -104,7 +105,9 @@ def codenet(builds: Path) -> None:
         areas = []
         for marks in (("_O1_", "_O3_"), ("clang_",)):
             held = np.array([any(mark in Path(path).name for mark in marks) for path in data.paths])
-            result = scores(method, data.take(~held), data.take(held), options=options)
+            result = scores(
+                method, data.take(~held), data.take(held), options=options, background=compilers.FOLDER
+            )
             areas.append(roc_auc(data.labels[held], result))
         row(" ".join([method, *options.values()]), feature_set, *areas)
 

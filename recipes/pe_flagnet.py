@@ -6,15 +6,20 @@ DATA holds the tables below. CLEAN is a folder of clean PE files, from recipes/c
 """
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pyarrow.parquet as pq
 
+from malsieve.core.errors import Abstain
+from malsieve.core.features import Features
 from malsieve.engine.extract import extract
 from malsieve.features.flags.pe_header import RULES
+from malsieve.features.sets.header_flags import of_header
 from malsieve.lab.dataset import CLEAN, MALICIOUS, Dataset
 from malsieve.lab.training import Plan, train
 from malsieve.learn.metrics import roc_auc
@@ -30,33 +35,27 @@ CREDIT = (
 )
 
 
-def raised(headers: Iterable[Mapping[str, float]]) -> list[list[bool]]:
-    fields = {field for rule in RULES for field in rule.fields}
-    whole_numbers = ({field: int(header[field]) for field in fields} for header in headers)
-    return [[rule.raised_by(header) for rule in RULES] for header in whole_numbers]
+def labelled_rows(tables: Path, clean: Path) -> Iterator[tuple[Features, int, str, str]]:
+    """The features, label, source and package of each row that a scan would not abstain on."""
+    for file in extract([clean], "header-flags"):
+        if file.features:
+            yield file.features, CLEAN, PACKAGES, Path(file.path).name.partition("__")[0]
+    for name in TABLES:
+        fields = sorted({field for rule in RULES for field in rule.fields})
+        for row in pq.read_table(tables / f"{name}.parquet", columns=[*fields, "label"]).to_pylist():
+            with suppress(Abstain):
+                yield of_header({field: int(row[field]) for field in fields}), row["label"], name, ""
 
 
 def gather(tables: Path, clean: Path) -> tuple[Dataset, np.ndarray]:
     """The rows, and each one's source."""
-    files = [file for file in extract([clean], "pe-header") if file.features]
-    flags = raised(file.features.numbers for file in files)
-    labels, sources = [CLEAN] * len(files), [PACKAGES] * len(files)
-    packages = [Path(file.path).name.partition("__")[0] for file in files]
-    for name in TABLES:
-        rows = pq.read_table(tables / f"{name}.parquet").to_pylist()
-        flags += raised(rows)
-        labels += [row["label"] for row in rows]
-        sources += [name] * len(rows)
-    groups = np.full(len(labels), -1)
-    groups[: len(files)] = np.unique(packages, return_inverse=True)[1]
-    columns = dict(zip((rule.name for rule in RULES), np.array(flags, float).T, strict=True))
-    table, types = Table(len(labels), numbers=columns), np.full(len(labels), "pe", object)
+    features, labels, sources, packages = zip(*labelled_rows(tables, clean), strict=True)
     data = Dataset(
-        table,
+        Table.of(features),
         np.array(labels, np.int8),
-        groups=groups,
-        types=types,
-        feature_set="flags",
+        groups=np.unique(packages, return_inverse=True)[1] - 1,  # the tables' rows belong to no group
+        types=np.full(len(labels), "pe", object),
+        feature_set="header-flags",
         sources=(*TABLES, PACKAGES),
     )
     return data, np.array(sources)
@@ -89,6 +88,8 @@ if __name__ == "__main__":
     everything = gather(Path(sys.argv[1]), Path(sys.argv[2]))
     trained = fit(*everything)
     provenance = msgspec.structs.replace(trained.manifest.data, credit=CREDIT)
-    trained.with_manifest(alone="never", data=provenance).save(SHIPPED / "pe-flagnet")
+    replace(trained, attachments={}).with_manifest(alone="never", data=provenance).save(
+        SHIPPED / "pe-flagnet"
+    )
     print(trained.manifest.strict, trained.manifest.loose, sep="\n")
     report_on_unseen_sources(*everything)

@@ -13,6 +13,9 @@ from malsieve.features import entry_bytes
 from malsieve.features.flags.catalogue import FLAGS, clean_count, raised
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.formats.sample import Sample
+from malsieve.learn.model import Model
+from malsieve.learn.table import Table
+from malsieve.store.models import SHIPPED
 from tests.conftest import ROOT
 from tests.formats.containers.build import pdf_of, pdf_stream, with_macro
 
@@ -180,6 +183,16 @@ def test_pdf(objects, catalogue, expected):
 def test_a_macro_alerts_only_where_a_command_runs_without_a_click(source, alerts):
     document = with_macro(f'Attribute VB_Name = "Module1"\n{source}\n'.replace("\n", "\r\n").encode())
     assert ("macro-runs-command-unasked" in flags_of(document)) == alerts
+
+
+def test_the_shipped_flagnet_tells_odd_headers_from_ordinary_ones(launchers, clamav_testfiles):
+    model, extract = Model.load(SHIPPED / "pe-flagnet"), FEATURE_SETS["header-flags"].extract
+    paths = [*launchers.values(), clamav_testfiles / "clam-mew.exe"]
+    table = Table.of([extract(Sample(path.read_bytes())) for path in paths])
+    assert set(model.manifest.columns.numbers) == set(table.numbers)
+    assert model.flags(model.score(table)).tolist() == [False] * len(launchers) + [True]
+    with pytest.raises(Abstain, match="UPX"):
+        extract(Sample((clamav_testfiles / "clam-upx.exe").read_bytes()))
 
 
 def test_entry_bytes_with_and_without_operands(launcher):

@@ -1,6 +1,6 @@
 """What a flag is."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
@@ -54,6 +54,11 @@ class FlagGroup(Generic[V]):
 
     def __iter__(self) -> Iterator[Flag]:
         return iter(self._flags)
+
+
+def describe_among(flags: Iterable[Flag], sample: Sample, name: str) -> str:
+    hits = ((flag, flag.test(sample)) for flag in flags if flag.name == name)
+    return next((flag.describe(hit) for flag, hit in hits if hit), f"{name} is not raised")
 
 
 def first(hits: Iterator[Hit | None]) -> Hit | None:

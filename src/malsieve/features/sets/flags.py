@@ -3,6 +3,7 @@
 from malsieve.core.features import Features
 from malsieve.features.feature_set import FeatureSet
 from malsieve.features.flags.catalogue import FLAGS, raised
+from malsieve.features.flags.flag import describe_among
 from malsieve.formats.sample import Sample
 
 _NONE_RAISED = {flag.name: 0.0 for flags in FLAGS.values() for flag in flags}
@@ -13,9 +14,7 @@ def extract(sample: Sample) -> Features:
 
 
 def describe(sample: Sample, name: str) -> str:
-    flag = next((flag for flag in FLAGS[sample.type] if flag.name == name), None)
-    hit = flag and flag.test(sample)
-    return flag.describe(hit) if flag and hit else f"{name} is not raised"
+    return describe_among(FLAGS[sample.type], sample, name)
 
 
 FEATURE_SET = FeatureSet(1, frozenset(FLAGS), extract, describe)

@@ -13,26 +13,28 @@ from malsieve.learn.nets.network import Network
 from malsieve.learn.nets.normalise import TECHNIQUES
 from malsieve.learn.table import Table
 
+_MANY_ROWS = 20_000
+
 
 class DeepNet(Network):
     forward = forward.deep
     options: ClassVar = {
-        "passes": "passes over the data (20)",
+        "passes": f"passes over the data (20, or 8 from {_MANY_ROWS:,} rows)",
         "normalise": f"for continuous columns: {', '.join(TECHNIQUES)} (auto chooses for each by its shape)",
-        "autoencoder": "passes that pre-train the binary branch; 0 for none (3)",
+        "autoencoder": f"passes that pre-train the binary branch; 0 for none (3, or 1 from {_MANY_ROWS:,} rows)",
     }
 
     @classmethod
     def fit(cls, table: Table, lesson: Lesson) -> Self:
         from malsieve.learn.nets.training import Objective, train
 
-        passes, pretraining = lesson.number("passes", 20.0), lesson.number("autoencoder", 3.0)
+        size, passes, pretraining = (32, 20.0, 3.0) if table.size < _MANY_ROWS else (256, 8.0, 1.0)
+        passes, pretraining = lesson.number("passes", passes), lesson.number("autoencoder", pretraining)
         if not passes:
             raise MalsieveError("The option passes must be above 0.")
         inputs = Inputs.fit(table, lesson.features, lesson.choice("normalise", TECHNIQUES))
         split, binary = inputs.continuous, inputs.width - inputs.continuous
         classes = max(lesson.outputs, 2)
-        size = 32 if table.size < 20_000 else 256
         rng = np.random.default_rng(lesson.seed)
         stream = batches(inputs.read(table), lesson, classes, size, rng)
         weights = forward.glorot(forward.deep_shapes(split, binary, classes), rng)
