@@ -49,6 +49,7 @@ class Layer:
     order = 50  # cheap layers run first
     streams = False  # whether it also runs on files past the size limit
     sees_members = True
+    only_confirms = False  # then it runs only once an earlier model has passed a threshold
     signatures = 0  # how many rules or hashes it holds
 
     def load(self) -> None:

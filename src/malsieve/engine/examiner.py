@@ -99,7 +99,13 @@ class _Examination:
             layers = [layer for layer in layers if layer.sees_members]
         if is_oversize:
             layers = [layer for layer in layers if layer.streams]
+        ran = []
         for layer in layers:
+            if layer.only_confirms and not (
+                self._examiner.deep or policy.awaits_confirmation(report.evidence)
+            ):
+                continue
+            ran.append(layer)
             if self._inspect(layer, sample, report) is Level.ALLOWED:
                 return
         if is_oversize:
@@ -108,11 +114,7 @@ class _Examination:
         else:
             self._open(sample, report)
         if self._examiner.deep or policy.weigh(report.evidence).is_flagged:
-            for layer in layers:
-                try:
-                    report.evidence.extend(layer.elaborate(sample))
-                except Exception as error:
-                    _add_gap(report, error, layer.name)
+            _elaborate(ran, sample, report)
 
     def _inspect(self, layer: Layer, sample: Sample, report: Report) -> Level | None:
         """Adds the layer's finding to the report, and says whether the user has allowed the file."""
@@ -187,6 +189,14 @@ class _Examination:
         except Exception as error:
             return error
         return None
+
+
+def _elaborate(layers: Sequence[Layer], sample: Sample, report: Report) -> None:
+    for layer in layers:
+        try:
+            report.evidence.extend(layer.elaborate(sample))
+        except Exception as error:
+            _add_gap(report, error, layer.name)
 
 
 def _add_gap(report: Report, error: Exception, during: str = "") -> None:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from malsieve.core.report import Evidence, Level, Report, Verdict
 
-MEASURED_PAIRS: frozenset[tuple[str, str]] = frozenset()
+MEASURED_PAIRS: frozenset[tuple[str, str]] = frozenset({("pe-flagnet", "ember-pe")})
 """(witness, model): layers that read the same fields err together, so one confirms another only where their
-joint false-alarm rate on clean software has been measured and is within target."""
+joint false-alarm rate on clean software has been measured and is within target. The witness's card has the figures."""
 
+_PAST_A_THRESHOLD = {Level.STRICT, Level.LOOSE}
 _FLAGS_ALONE = {Level.HINT, Level.STRICT, Level.ALERT}
 
 
@@ -32,11 +33,15 @@ def weigh(evidence: Sequence[Evidence]) -> Verdict:
     confirmed = {
         item.level
         for item in evidence
-        if item.level in (Level.STRICT, Level.LOOSE) and any(_confirms(other, item) for other in evidence)
+        if item.level in _PAST_A_THRESHOLD and any(_confirms(other, item) for other in evidence)
     }
     if Level.MATCH in levels or Level.STRICT in confirmed:
         return Verdict.MALICIOUS
     return Verdict.SUSPICIOUS if confirmed or levels & _FLAGS_ALONE else Verdict.CLEAN
+
+
+def awaits_confirmation(evidence: Sequence[Evidence]) -> bool:
+    return any(item.level in _PAST_A_THRESHOLD for item in evidence)
 
 
 def _confirms(witness: Evidence, model: Evidence) -> bool:
