@@ -1,6 +1,6 @@
 """The figures of docs/drift.md, and the speed of a replay and of p-values.
 
-python benchmarks/drift.py auto|wrong-labels|baselines|published|speed android-apigraph.parquet
+python benchmarks/drift.py auto|wrong-labels|live|baselines|published|speed android-apigraph.parquet
 python benchmarks/drift.py mlran behaviour-mlran.parquet
 """
 
@@ -43,9 +43,11 @@ RUNS = {
         ("auto", replace(ANDROID, budget=budget, wrong_labels=0.1), TREES) for budget in (50, 100, 200)
     ],
     "baselines": [("frozen", ANDROID, LINEAR), ("transcendent", ANDROID, LINEAR)],
+    "live": [("live", replace(ANDROID, budget=50), TREES)],
     "published": published(ANDROID),
     "mlran": [
         ("auto", MLRAN, TREES),
+        ("live", MLRAN, TREES),
         ("frozen", MLRAN, TREES),
         ("frozen", MLRAN, LINEAR),
         ("transcendent", MLRAN, LINEAR),

@@ -20,14 +20,14 @@ CAPACITY = 5000  # rows kept; their likeness to each other takes 100 MB
 MOST_PULL = 1.25
 WANTED_MARGINS = (0.75, 1.25)  # clean, malicious: new malware strays towards clean more than the reverse
 _STEP = 1000  # rows taken in before solving again
-_STRANGERS = 0.06  # what the kernel gives a typical pair of unrelated rows
+WIDE, NARROW = 0.06, 0.0005  # what the kernel gives a typical pair of unrelated rows
 _ROUNDS = 20
 
 
 class KernelMachine:
-    def __init__(self, seed: int = 0) -> None:
+    def __init__(self, seed: int = 0, reach: float = WIDE) -> None:
         self.power = 0  # the kernel is likeness to this power, which the first rows settle
-        self._random = np.random.default_rng(seed)
+        self._random, self._reach = np.random.default_rng(seed), reach
         self._rows = Traits.joined([])
         self._gram = np.zeros((CAPACITY, CAPACITY), np.float32)
         self._signs, self._pulls, self._shortfalls = np.zeros((3, 0))
@@ -48,7 +48,7 @@ class KernelMachine:
         return LikenessIndex(rows).weighted_sums(traits, weights, self.power)
 
     def _admit(self, traits: Traits, labels: NDArray[np.integer], priors: Floats) -> None:
-        self.power = self.power or _power_for(traits)
+        self.power = self.power or _power_for(traits, self._reach)
         before = len(self._rows)
         places = self._make_room(len(traits))
         size = len(self._pulls)
@@ -83,12 +83,12 @@ class KernelMachine:
                 return
 
 
-def _power_for(traits: Traits) -> int:
+def _power_for(traits: Traits, reach: float) -> int:
     """The more that all rows have in common, the higher the power that tells kin from strangers."""
     sample = traits.take(np.arange(min(len(traits), 200)))
     pairs = LikenessIndex(sample).likeness(sample)[np.triu_indices(len(sample), 1)]
-    typical = np.clip(np.median(pairs), _STRANGERS, 0.8) if len(pairs) else 0.8
-    return max(2, round(math.log(_STRANGERS) / math.log(typical)))
+    typical = np.clip(np.median(pairs), WIDE, 0.8) if len(pairs) else 0.8
+    return max(2, round(math.log(reach) / math.log(typical)))
 
 
 @kernel()

@@ -11,6 +11,7 @@ from malsieve.learn.table import Indices
 from malsieve.learn.traits import Traits
 
 DOUBT_WIDTH = 0.4
+WORTH_OF_UNSURE = 0.05
 REPEAT_DISCOUNT = 0.2  # for each answer in hand, net of those that contradict it
 _CROWDING = 6  # the power of likeness by which a chosen row lowers the worth of the others
 _CANDIDATES, _FEWEST_CANDIDATES = 4, 2000  # for each row wanted, and in all
@@ -25,6 +26,11 @@ class Query(NamedTuple):
 def doubt(margins: NDArray[np.float64]) -> NDArray[np.float64]:
     """About the chance that a decision is wrong, for margins on the scale of a `KernelMachine`."""
     return sigmoid(-np.abs(margins) / DOUBT_WIDTH)
+
+
+def review_worth(margins: NDArray[np.float64], unsure: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """Doubt, and more for a rejected prediction. A row that the model abstained on teaches it nothing."""
+    return np.nan_to_num(doubt(margins) + WORTH_OF_UNSURE * unsure)
 
 
 def choose_queries(

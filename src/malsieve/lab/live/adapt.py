@@ -141,6 +141,8 @@ def _adapt(home: Path, lessons: _Lessons, force: bool, dry_run: bool) -> Adaptat
         f"{before.missed:,} to {after.missed:,} and false alarms from {before.false_alarms:,} to "
         f"{after.false_alarms:,}. {trial}"
     ).strip()
+    if gone := len(subject.taught.answers.keys() - lessons.answers.keys()):
+        detail += f" It forgets {gone:,} labels that the live version learned and this store no longer has."
     result = Adaptation(subject.name, "refused", detail, *counts, before, after)
     if not force and (after.total > before.total or not trial.passed):
         return result

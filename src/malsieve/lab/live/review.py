@@ -11,7 +11,7 @@ from malsieve.lab.live.subjects import Subject, subjects
 from malsieve.learn.conformal.calibration import REJECTION_BUDGET, Assessment, Calibration, HeldOut
 from malsieve.learn.conformal.carried import calibration_of, predicted_classes
 from malsieve.learn.methods.kernel import LOG_ODDS_PER_MARGIN
-from malsieve.learn.queries import choose_queries, doubt
+from malsieve.learn.queries import choose_queries, review_worth
 from malsieve.learn.shift import Shift, shift_between
 from malsieve.learn.table import Table
 from malsieve.learn.traits import Traits
@@ -21,7 +21,6 @@ from malsieve.store.sightings import Sighting
 MOST_REVIEWED = 10_000  # of each model's files, the newest
 WINDOW = 200  # files that the alarm looks at, and that stand in for a missing calibration
 _FEWEST_TO_STAND_IN = 30
-_WORTH_OF_UNSURE = 0.25
 
 
 @dataclass(frozen=True)
@@ -133,11 +132,10 @@ class _Look:
         """Each item with its worth."""
         if not count:
             return []
-        worth = doubt(self.subject.past_threshold(self.scores) / LOG_ODDS_PER_MARGIN)
-        if self.assessment:
-            worth += _WORTH_OF_UNSURE * self.assessment.unsure
+        unsure = self.assessment.unsure if self.assessment else np.zeros(self.table.size, bool)
+        worth = review_worth(self.subject.past_threshold(self.scores) / LOG_ODDS_PER_MARGIN, unsure)
         is_labelled = np.array([each.sha256 in labelled for each in self.sightings], bool)
-        rows, traits = np.flatnonzero(~is_labelled & ~np.isnan(worth)), Traits.of(self.table)
+        rows, traits = np.flatnonzero(~is_labelled), Traits.of(self.table)
         queries = choose_queries(
             traits.take(rows), worth[rows], count, traits.take(np.flatnonzero(is_labelled))
         )

@@ -1,7 +1,6 @@
 """A model trained once, and a kernel machine that learns from each label what to add to it.
 
-It is the live loop's correction and the live loop's review queue. Unlike the live loop it has the training
-rows, which the machine learns too; so it can lean less on the ageing model.
+Unlike `live`, it lets the machine learn the training rows too, and so can lean less on the ageing model.
 """
 
 from collections import Counter

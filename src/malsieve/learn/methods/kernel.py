@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from malsieve.learn.kernel_machine import KernelMachine
+from malsieve.learn.kernel_machine import NARROW, WIDE, KernelMachine
 from malsieve.learn.likeness import LikenessIndex
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import sigmoid
@@ -19,6 +19,7 @@ from malsieve.learn.traits import Traits, trait_names
 
 LOG_ODDS_PER_MARGIN = 7
 _FILE = "kernel.safetensors"
+_LEAST_SHARE = 0.2
 _HIGHEST_POWER = 64
 
 
@@ -36,11 +37,15 @@ class Kernel(Method):
     def fit(cls, table: Table, lesson: Lesson) -> Self:
         lesson.progress("Fitting the machine", 0, None)
         order = np.random.default_rng(lesson.seed).permutation(table.size)
-        priors = np.zeros(table.size) if lesson.offsets is None else lesson.offsets / LOG_ODDS_PER_MARGIN
-        machine = KernelMachine(lesson.seed)
+        offsets = np.zeros(table.size) if lesson.offsets is None else np.nan_to_num(lesson.offsets)
+        priors = offsets / LOG_ODDS_PER_MARGIN
+        # With nothing to pull the other way, the faint pulls on unrelated rows would add up, and a user who
+        # labels only false alarms would lose detection everywhere.
+        is_one_sided = np.bincount(lesson.classes, minlength=2).min() < _LEAST_SHARE * table.size
+        machine = KernelMachine(lesson.seed, NARROW if is_one_sided and lesson.offsets is not None else WIDE)
         machine.learn(Traits.of(table.take(order)), lesson.classes[order], priors[order])
         rows, weights = machine.support()
-        return cls(rows, weights * LOG_ODDS_PER_MARGIN, machine.power)
+        return cls(rows, weights * LOG_ODDS_PER_MARGIN, machine.power or 1)
 
     @cached_property
     def _index(self) -> LikenessIndex:
