@@ -84,6 +84,14 @@ def test_small_data_says_what_it_supports(caplog):
     assert "that takes 1000, and these 45 support 2.22% at best" in caplog.text
 
 
+def test_a_mislabelled_file_that_spoils_the_threshold_is_named(caplog):
+    data = rows(300)
+    for name in ("a", "copy", "b"):
+        data.table.numbers[name][7] = 20
+    train(data, Plan("linear"))
+    assert re.search("finds only .* of held-out malware.* score highest: 0-7,", caplog.text)
+
+
 def test_selection_leaves_a_model_that_needs_only_those_columns():
     selected = train(rows(2000), replace(QUICK, select=2))
     assert json.loads(selected.attachments[SELECTED]) == ["a", "b"]

@@ -36,6 +36,7 @@ SELECTED = "selected.json"
 """The attachment that lists the selected features, best first."""
 
 _PLENTY = 15  # held-out rows past the loose threshold: with fewer, every row is held out in turn
+_POOR_RECALL = 0.5
 _FEW_ROWS = 500
 _MOST_FOLDS = 10
 
@@ -108,6 +109,8 @@ def train(
     else:
         strict, loose = _thresholds(held_out.scores[:, 0], classes[held_out.rows], plan.rate)
         model = model.with_manifest(strict=strict, loose=loose)
+        if strict.recall is not None and strict.recall < _POOR_RECALL:
+            _explain_poor_recall(data, held_out, strict.recall)
     return calibrated(model, data.table, classes, held_out, plan.rejection_budget, plan.seed)
 
 
@@ -117,9 +120,10 @@ def _usable_rows(data: Dataset, plan: Plan) -> tuple[tuple[str, ...] | None, Mas
         raise MalsieveError("There are no rows to learn from.")
     usable = data.labels != UNLABELLED if plan.target == "label" else data.in_family()
     if not usable.any():
+        folders = "clean/ and malicious/" if plan.target == "label" else "one folder for each family"
         raise MalsieveError(
-            f"No row has a {plan.target}. Give a table a '{plan.target}' column; put files under "
-            "clean/ and malicious/, or under one folder for each family; or name a sheet with --labels."
+            f"No row has a {plan.target}. Give a table a '{plan.target}' column, put files under {folders}, "
+            "or name a sheet with --labels."
         )
     if not usable.all():
         log.warning("Leaving out %d rows that have no %s.", (~usable).sum(), plan.target)
@@ -260,6 +264,19 @@ def _thresholds(scores: NDArray[np.float64], labels: Indices, rate: float) -> tu
             *(percent(rate), clean_needed(rate), judged, percent(1 / max(judged, 1))),
         )
     return fit_threshold(clean, rate, malicious), fit_threshold(clean, max(rate, LOOSE_RATE), malicious)
+
+
+def _explain_poor_recall(data: Dataset, held_out: HeldOut, recall: float) -> None:
+    """One mislabelled file among few can push the threshold past all the malware."""
+    ranked = held_out.rows[np.argsort(-held_out.scores[:, 0], kind="stable")]
+    highest = ranked[data.labels[ranked] == CLEAN][:3]
+    names = data.sha256 if data.paths is None else data.paths
+    log.warning(
+        "The strict threshold finds only %s of held-out malware. Allow more false positives with --fpr, or "
+        "check the labels of the clean files that score highest%s.",
+        percent(recall),
+        "" if names is None else f": {listing(names[highest].tolist())}",
+    )
 
 
 def _provenance(data: Dataset, plan: Plan) -> Provenance:

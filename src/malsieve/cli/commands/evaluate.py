@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 app = console.command()
 
 _MOST_FAMILIES = 15
-_refuse_to_overwrite = refuse_to_overwrite
 
 
 @app.command(epilog="Example: malsieve evaluate my-model apps.parquet --since 2017 --html report.html")
@@ -30,7 +29,9 @@ def evaluate(
         Literal["month", "quarter", "year"] | None,
         typer.Option(help="The length of a period.", show_default="the shortest with 30 rows"),
     ] = None,
-    labels: Annotated[str | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A CSV of labels and dates, by path or SHA-256.")
+    ] = None,
     scores: Annotated[
         Path | None, typer.Option(help="Write each input row's score to this Parquet file.")
     ] = None,

@@ -26,11 +26,13 @@ _EMULATED = "opcodes-emulated"
 
 @app.command(epilog="Example: malsieve train samples/ -o my-model   (samples/ holds clean/ and malicious/)")
 def train(
-    out: Annotated[Path, typer.Option("--out", "--output", "-o", help="The model folder to write.")],
+    out: Annotated[
+        Path, typer.Option("--out", "--output", "-o", metavar="MODEL", help="The model folder to write.")
+    ],
     data: Annotated[
         list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
     ] = None,
-    method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "trees",
+    method: Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")] = "trees",
     target: Annotated[
         Literal["label", "family"] | None,
         typer.Option(help="Detect malware, or name its family.", show_default="label"),
@@ -39,11 +41,14 @@ def train(
         str | None,
         typer.Option(
             "--set",
+            metavar="NAME",
             help=f"The feature set: {', '.join(FEATURE_SETS)}, or none for a table of your own features.",
             show_default="by method and file type",
         ),
     ] = None,
-    labels: Annotated[str | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A CSV of labels and dates, by path or SHA-256.")
+    ] = None,
     until: Annotated[
         str | None, typer.Option(metavar="DATE", help="Learn from rows up to this date.")
     ] = None,
@@ -71,9 +76,13 @@ def train(
     option: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A setting of the method; may be repeated.")
     ] = None,
-    optimizer: Annotated[str | None, typer.Option(help="For HMMs: baum-welch or genetic.")] = None,
+    optimizer: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For HMMs: baum-welch or genetic.")
+    ] = None,
     emulate: Annotated[bool, typer.Option("--emulate", help=f"Short for --set {_EMULATED}.")] = False,
-    seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same model.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="The same seed gives the same model.")
+    ] = 0,
     file_list: inputs.FileList = None,
     jobs: console.JobsOption = None,
     dask: inputs.DaskOption = None,

@@ -70,8 +70,8 @@ def _ragged(column: Column) -> Ragged:
 
 def _mapped(column: Column, convert: Callable[[list[str]], list[Any]], kind: type) -> NDArray[Any]:
     encoded = column.fill_null("").combine_chunks().dictionary_encode()
-    values = np.array(convert(encoded.dictionary.to_pylist()), kind)
-    return values[np.asarray(encoded.indices)]
+    values: NDArray[Any] = np.array(convert(encoded.dictionary.to_pylist()), kind)
+    return values[np.asarray(encoded.indices, np.intp)]
 
 
 def _strings(column: Column) -> Strings:
