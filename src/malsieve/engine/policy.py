@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from malsieve.core.report import Evidence, Level, Report, Verdict
 
 MEASURED_PAIRS: frozenset[tuple[str, str]] = frozenset({("pe-flagnet", "ember-pe")})
-"""(witness, model): layers that read the same fields err together, so one confirms another only where their
-joint false-alarm rate on clean software has been measured and is within target. The witness's card has the figures."""
+"""(witness, model). Layers that read the same fields err together, so one confirms another only where their
+joint false-alarm rate on clean software has been measured. The witness's model card has the figures."""
 
 _PAST_A_THRESHOLD = {Level.STRICT, Level.LOOSE}
 _FLAGS_ALONE = {Level.HINT, Level.STRICT, Level.ALERT}
