@@ -22,6 +22,13 @@ def as_array(data: Data) -> Bytes:
     return np.frombuffer(memoryview(data).toreadonly(), np.uint8)
 
 
+@kernel(_nrt=False)
+def read_u32(data: Bytes, offset: int) -> int:
+    """Little-endian, for use in other kernels."""
+    word = data[offset:]
+    return int(np.int64(word[0]) | word[1] << 8 | word[2] << 16 | word[3] << 24)
+
+
 @dataclass(frozen=True)
 class ByteCounts:
     """A span costs two strides at most, however long it is: a file may declare thousands of sections."""

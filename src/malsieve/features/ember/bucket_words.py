@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from malsieve.features.ember.hashing import hash_keys
+from malsieve.features.ember.hashing import buckets_of
 from malsieve.features.ember.layout import PLACES
 from malsieve.features.ember.phrases import counted, listed, section_name, shortened
 from malsieve.features.ember.record import Record
-from malsieve.features.ember.vector import hashed_items
+from malsieve.features.ember.vector import hashed_keys
 from malsieve.formats.pe import Pe, Section
 
 # An empty bucket is described by the well-known items that would have filled it.
@@ -36,14 +36,16 @@ _KNOWN_SECTIONS = [
     ".themida",
 ]
 _KNOWN_IMPORTS = {
-    "kernel32.dll": "CloseHandle CopyFileW CreateFileA CreateFileW CreateMutexA CreateProcessA CreateProcessW "
-    "CreateRemoteThread CreateThread CreateToolhelp32Snapshot DeleteFileW DisableThreadLibraryCalls ExitProcess "
-    "FindFirstFileW FreeLibrary GetCommandLineA GetCurrentProcess GetCurrentProcessId GetCurrentThreadId "
-    "GetLastError GetModuleFileNameA GetModuleHandleA GetModuleHandleW GetProcAddress GetStartupInfoW "
-    "GetSystemTimeAsFileTime GetTempPathA GetTickCount HeapAlloc InitializeSListHead IsDebuggerPresent "
-    "IsProcessorFeaturePresent LoadLibraryA LoadLibraryExW OpenProcess QueryPerformanceCounter ReadFile "
-    "RtlCaptureContext SetUnhandledExceptionFilter Sleep TerminateProcess VirtualAlloc VirtualAllocEx "
-    "VirtualProtect WinExec WriteFile WriteProcessMemory",
+    "kernel32.dll": (
+        "CloseHandle CopyFileW CreateFileA CreateFileW CreateMutexA CreateProcessA CreateProcessW "
+        "CreateRemoteThread CreateThread CreateToolhelp32Snapshot DeleteFileW DisableThreadLibraryCalls "
+        "ExitProcess FindFirstFileW FreeLibrary GetCommandLineA GetCurrentProcess GetCurrentProcessId "
+        "GetCurrentThreadId GetLastError GetModuleFileNameA GetModuleHandleA GetModuleHandleW "
+        "GetProcAddress GetStartupInfoW GetSystemTimeAsFileTime GetTempPathA GetTickCount HeapAlloc "
+        "InitializeSListHead IsDebuggerPresent IsProcessorFeaturePresent LoadLibraryA LoadLibraryExW "
+        "OpenProcess QueryPerformanceCounter ReadFile RtlCaptureContext SetUnhandledExceptionFilter Sleep "
+        "TerminateProcess VirtualAlloc VirtualAllocEx VirtualProtect WinExec WriteFile WriteProcessMemory"
+    ),
     "advapi32.dll": "AdjustTokenPrivileges OpenProcessToken RegCloseKey RegOpenKeyExW RegSetValueExA",
     "user32.dll": "GetAsyncKeyState MessageBoxA MessageBoxW SetWindowsHookExA",
     "shell32.dll": "ShellExecuteA ShellExecuteW",
@@ -93,21 +95,19 @@ _FLAG_WORDS = {
 class BucketWords:
     def __init__(self, pe: Pe, record: Record) -> None:
         self.pe, self.record = pe, record
-        self.items = hashed_items(record)
 
     def describe(self, block: str, bucket: int) -> str:
         width = PLACES[block].stop - PLACES[block].start
 
         def falling(keys: Sequence[str]) -> list[int]:
-            return [int(place) for place in (abs(hash_keys(keys)) % width == bucket).nonzero()[0]]
+            return [place for place, found in enumerate(buckets_of(keys, width)) if found == bucket]
 
-        places = falling(self.items[block].keys)
-        if places:
-            return self._present(block, places)
-        return self._absent(block, lambda keys: [keys[place] for place in falling(keys)])
+        own = [prefix + ending for prefix, endings in hashed_keys(self.record)[block] for ending in endings]
+        if places := falling(own):
+            return self._present(block, places, [own[place] for place in places])
+        return self._absent(block, len(own), lambda keys: [keys[place] for place in falling(keys)])
 
-    def _present(self, block: str, places: list[int]) -> str:
-        keys = [self.items[block].keys[place] for place in places]
+    def _present(self, block: str, places: list[int], keys: list[str]) -> str:
         match block:
             case "imports":
                 return "imports " + listed(map(_function, keys))
@@ -140,8 +140,7 @@ class BucketWords:
             return f"the entry point is in {section_name(section.name)}"
         return "the entry point is in no section" if self.pe.entry_point else "has no entry point"
 
-    def _absent(self, block: str, falling: Callable[[Sequence[str]], list[str]]) -> str:
-        count = len(self.items[block].keys)
+    def _absent(self, block: str, count: int, falling: Callable[[Sequence[str]], list[str]]) -> str:
         group = "a group that the model checks for"
         match block:
             case "entry_section":

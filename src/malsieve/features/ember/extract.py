@@ -1,11 +1,10 @@
 """A file to its Record."""
 
 from functools import lru_cache
-from typing import Any
 
 import pefile
 
-from malsieve.features.ember import layout, patterns, record
+from malsieve.features.ember import header_fields, patterns, record
 from malsieve.features.ember.byte_entropy import byte_entropy_histogram
 from malsieve.features.ember.pefile_warnings import kinds_among
 from malsieve.features.ember.strings import find_strings
@@ -51,19 +50,22 @@ def _strings(sample: Sample) -> record.Strings:
     return record.Strings(found.count, mean_length, characters, total, entropy(found.characters), matches)
 
 
-def _header(pe: Pe) -> dict[str, dict[str, Any]]:
-    header: dict[str, dict[str, Any]] = {
-        "coff": {"characteristics": _names(layout.FILE_FLAGS, pe.header["Characteristics"])},
-        "optional": {"dll_characteristics": _names(layout.DLL_FLAGS, pe.header["DllCharacteristics"])},
-        "dos": {name: pe.header[name] for name in layout.DOS_FIELDS},
-    }
-    for group, key, name, _ in layout.HEADER_FIELDS:
-        header[group][key] = pe.header[name]
-    header["coff"]["machine"] = pefile.MACHINE_TYPE.get(pe.machine, "IMAGE_FILE_MACHINE_UNKNOWN")
-    header["optional"]["subsystem"] = pefile.SUBSYSTEM_TYPE.get(
-        pe.header["Subsystem"], "IMAGE_SUBSYSTEM_UNKNOWN"
+def _header(pe: Pe) -> record.Header:
+    *coff, machine = (pe.header[field.name] for field in header_fields.COFF_FIELDS)
+    subsystem, *optional = (pe.header[field.name] for field in header_fields.OPTIONAL_FIELDS)
+    return record.Header(
+        record.Coff(
+            *coff,
+            pefile.MACHINE_TYPE.get(machine, "IMAGE_FILE_MACHINE_UNKNOWN"),
+            _names(header_fields.FILE_FLAGS, pe.header["Characteristics"]),
+        ),
+        record.Optional(
+            pefile.SUBSYSTEM_TYPE.get(subsystem, "IMAGE_SUBSYSTEM_UNKNOWN"),
+            *optional,
+            _names(header_fields.DLL_FLAGS, pe.header["DllCharacteristics"]),
+        ),
+        record.Dos(*(pe.header[name] for name in header_fields.DOS_FIELDS)),
     )
-    return header
 
 
 def _names(masks: dict[str, int], flags: int) -> tuple[str, ...]:
@@ -73,7 +75,7 @@ def _names(masks: dict[str, int], flags: int) -> tuple[str, ...]:
 
 @lru_cache(maxsize=256)
 def _section_flags(flags: int) -> tuple[str, ...]:
-    return _names(layout.SECTION_FLAGS, flags)
+    return _names(header_fields.SECTION_FLAGS, flags)
 
 
 def _sections(pe: Pe, counts: ByteCounts) -> record.Sections:

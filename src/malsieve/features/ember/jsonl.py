@@ -1,5 +1,6 @@
 """The EMBER2024 data set's JSON Lines."""
 
+import struct
 from typing import NamedTuple
 
 import msgspec
@@ -40,7 +41,7 @@ def read_line(line: bytes) -> Row:
         vector = vectorise(found)
     except KeyError as error:
         raise MalsieveError(f"not an EMBER version 3 record: {error} is missing or unknown") from error
-    except (msgspec.DecodeError, ValueError, TypeError, OverflowError) as error:
+    except (msgspec.DecodeError, ValueError, OverflowError, RecursionError, struct.error) as error:
         raise MalsieveError(f"not an EMBER version 3 record: {error}") from error
     label = None if found.label == -1 else found.label
     return Row(found.sha256, label, found.first_submission_date, found.family, found.file_type, vector)

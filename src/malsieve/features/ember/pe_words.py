@@ -2,14 +2,14 @@
 
 import pefile
 
-from malsieve.features.ember import layout
+from malsieve.features.ember.header_fields import COFF_FIELDS, DLL_FLAGS, FILE_FLAGS, OPTIONAL_FIELDS
 from malsieve.features.ember.pefile_warnings import kind_of
 from malsieve.features.ember.phrases import counted, duration, listed, moment, percent, section_name
 from malsieve.features.ember.record import Record
 from malsieve.formats.pe import Pe, Section
 from malsieve.formats.pe.authenticode import Signatures
 
-_HEADER_WORDS = {field.name: field.words for field in layout.HEADER_FIELDS}
+_HEADER_WORDS = {field.name: field.words for field in COFF_FIELDS + OPTIONAL_FIELDS}
 _HEXADECIMAL = ("PointerToSymbolTable", "BaseOfCode", "ImageBase", "SectionAlignment", "CheckSum")
 _FLAG_WORDS = {
     "RELOCS_STRIPPED": "stripped of relocations",
@@ -34,7 +34,7 @@ _FLAG_WORDS = {
     "NX_COMPAT": "fit for data execution prevention",
     "NO_ISOLATION": "ignoring manifests",
     "NO_SEH": "free of structured exception handlers",
-    "NO_BIND": "not to be bound",
+    "NO_BIND": "closed to import binding",
     "APPCONTAINER": "confined to an AppContainer",
     "WDM_DRIVER": "a WDM driver",
     "GUARD_CF": "built with Control Flow Guard",
@@ -76,10 +76,10 @@ class PeWords:
         return f"the {_HEADER_WORDS[name]} ({name}) is {shown}"
 
     def file_flags(self, flag: str) -> str:
-        return _marked(flag, self.pe.header["Characteristics"] & layout.FILE_FLAGS[flag])
+        return _marked(flag, self.pe.header["Characteristics"] & FILE_FLAGS[flag])
 
     def dll_flags(self, flag: str) -> str:
-        return _marked(flag, self.pe.header["DllCharacteristics"] & layout.DLL_FLAGS[flag])
+        return _marked(flag, self.pe.header["DllCharacteristics"] & DLL_FLAGS[flag])
 
     def dos(self, name: str) -> str:
         if name == "e_lfanew":
@@ -144,7 +144,9 @@ class PeWords:
         return f"imports from {counted(len(libraries), 'library', 'libraries')}: {listed(libraries)}"
 
     def has_exports(self, _: str) -> str:
-        return f"exports {counted(len(self.pe.exports), 'symbol')}"
+        count = len(self.pe.exports)
+        at_least = "at least " if count >= pefile.MAX_SYMBOL_EXPORT_COUNT else ""
+        return f"exports {at_least}{counted(count, 'symbol')}"
 
     def directories(self, position: str) -> str:
         name, what = position.split(".")
@@ -179,8 +181,9 @@ class PeWords:
             signers = listed(signature.signer or "an unnamed signer" for signature in self.signatures)
             return f"has {counted(facts.num_certs, 'signature')}, not verified, naming {signers}"
         order = "before" if facts.signing_time_diff < 0 else "after"
+        one_or_no = "a" if facts.self_signed else "no"
         predicates = {
-            "self_signed": f"has {'a' if facts.self_signed else 'no'} self-signed certificate before the last",
+            "self_signed": f"holds {one_or_no} self-signed certificate, its last one aside",
             "empty_program_name": f"gives {'no' if facts.empty_program_name else 'a'} program name",
             "no_countersigner": f"has {'no' if facts.no_countersigner else 'a'} timestamp",
             "parse_error": "is well formed",

@@ -2,28 +2,46 @@
 
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, defstruct, field
 
-Histogram = Annotated[list[float], Meta(min_length=256, max_length=256)]
+from malsieve.features.ember.header_fields import COFF_FIELDS, DOS_FIELDS, OPTIONAL_FIELDS, HeaderField
+
+Histogram = Annotated[list[int], Meta(min_length=256, max_length=256)]
 
 
-class General(Struct):
+class General(Struct, gc=False):
     size: int
     entropy: float
     is_pe: int
     start_bytes: tuple[int, int, int, int]
 
 
-class Strings(Struct):
+class Strings(Struct, gc=False):
     numstrings: int
     avlength: float
-    printabledist: Annotated[list[float], Meta(min_length=96, max_length=96)]
+    printabledist: Annotated[list[int], Meta(min_length=96, max_length=96)]
     printables: int
     entropy: float
     string_counts: dict[str, int]
 
 
-class Section(Struct):
+def _header_part(name: str, fields: list[HeaderField], flags: str) -> Any:
+    kinds = [(each.key, str if each.key in ("machine", "subsystem") else int) for each in fields]
+    return defstruct(name, [*kinds, (flags, tuple[str, ...])])
+
+
+Coff: Any = _header_part("Coff", COFF_FIELDS, "characteristics")
+Optional: Any = _header_part("Optional", OPTIONAL_FIELDS, "dll_characteristics")
+Dos: Any = defstruct("Dos", [(name, int) for name in DOS_FIELDS])
+
+
+class Header(Struct, gc=False):
+    coff: Coff | None = None
+    optional: Optional | None = None
+    dos: Dos | None = None
+
+
+class Section(Struct, gc=False):
     name: str
     size: int
     entropy: float
@@ -33,19 +51,19 @@ class Section(Struct):
     props: tuple[str, ...]
 
 
-class Overlay(Struct, frozen=True):
+class Overlay(Struct, frozen=True, gc=False):
     size: int = 0
     size_ratio: float = 0
     entropy: float = 0
 
 
-class Sections(Struct):
+class Sections(Struct, gc=False):
     entry: str | None = None
     sections: list[Section] = []
     overlay: Overlay = Overlay()
 
 
-class Directory(Struct):
+class Directory(Struct, gc=False):
     """The first in the list has only the two flags."""
 
     name: str = ""
@@ -55,7 +73,7 @@ class Directory(Struct):
     has_dynamic_relocs: int = 0
 
 
-class Authenticode(Struct):
+class Authenticode(Struct, gc=False):
     num_certs: int = 0  # signatures, despite the name
     self_signed: int = 0
     empty_program_name: int = 0
@@ -66,12 +84,12 @@ class Authenticode(Struct):
     signing_time_diff: float = 0
 
 
-class Record(Struct):
+class Record(Struct, gc=False):
     general: General
     histogram: Histogram
     byteentropy: Histogram
     strings: Strings
-    header: dict[str, dict[str, Any]] = {}  # by `layout.HEADER_FIELDS`
+    header: Header = field(default_factory=Header)
     section: Sections = field(default_factory=Sections)
     imports: dict[str, list[str]] = {}
     exports: list[str] = []

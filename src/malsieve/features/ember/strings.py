@@ -69,13 +69,14 @@ def _scan(
     for chunk in range(0, len(data), _CHUNK):
         _mark_printable(data[chunk:], words[chunk >> 3 :], marks)
         for i in range((min(_CHUNK, len(data) - chunk) + 31) >> 5):
-            bits = np.int64(masks[i]) | np.int64(masks[i + 1]) << 32
+            bits = int(np.int64(masks[i]) | np.int64(masks[i + 1]) << 32)
             starts = (
                 bits & bits >> 1 & bits >> 2 & bits >> 3 & bits >> 4 & ~(bits << 1 | before) & 0xFFFF_FFFF
             )
             before = bits >> 31 & 1
             while starts:
-                _read_string(data, chunk + 32 * i + trailing_zeros(starts), automaton, characters, tally)
+                start = chunk + 32 * i + trailing_zeros(starts)  # type: ignore[call-arg]
+                _read_string(data, start, automaton, characters, tally)
                 starts &= starts - 1
                 count += 1
     return count

@@ -1,155 +1,172 @@
-"""A Record to the 2,568 numbers."""
+"""A Record to the 2,568 numbers.
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+A data set holds millions of records, and numpy's cost per call would outweigh the work on each. So the
+numbers are gathered in plain Python, in the order of `layout`, and cross over to numpy a few times only.
+"""
+
+import struct
+from functools import lru_cache
 
 import numpy as np
 from msgspec.structs import astuple
 from numpy.typing import NDArray
 
-from malsieve.features.ember import layout, patterns, pefile_warnings
-from malsieve.features.ember.hashing import hash_keys
-from malsieve.features.ember.layout import PLACES
-from malsieve.features.ember.record import Directory, Record, Sections, Strings
+from malsieve.core.jit import kernel
+from malsieve.features.ember import header_fields, patterns, pefile_warnings
+from malsieve.features.ember.hashing import SHAPE, Keys, add_hashed
+from malsieve.features.ember.layout import PLACES, SIZE
+from malsieve.features.ember.record import Directory, Header, Record, Sections
 from malsieve.formats.pe.view import DIRECTORY_NAMES
 
 Vector = NDArray[np.float32]
-Blocks = Iterator[tuple[str, Any]]
-
-_PATTERN_PLACES = {name: place for place, name in enumerate(patterns.NAMES)}
-_WARNING_PLACES = {kind: place for place, kind in enumerate(pefile_warnings.KINDS)}
-_DIRECTORY_PLACES = {name: 2 * number for number, name in enumerate(DIRECTORY_NAMES)}
-_UNSIGNED_BLOCKS = ("libraries", "imports")
 
 
-class Hashed(NamedTuple):
-    """The items that are hashed into one block."""
+def _positions(blocks: str) -> NDArray[np.intp]:
+    return np.concatenate([np.arange(SIZE)[PLACES[block]] for block in blocks.split()])
 
-    keys: Sequence[str]
-    values: Sequence[float] | None = None  # 1 each by default
+
+_CONTENT = _positions("general start_bytes strings string_entropy")
+_COUNTS = _positions("histogram byte_entropy string_characters")
+_PE = _positions(
+    "header file_flags dll_flags dos sections overlay directories relocations "
+    "import_counts has_exports rich_count authenticode warning_count"
+)
+_pack_counts = struct.Struct(f"{len(_COUNTS)}q").pack
+_pack_pe = struct.Struct(f"{len(_PE)}d").pack
+_PATTERNS = dict(zip(patterns.NAMES, _positions("string_patterns").tolist(), strict=True))
+_WARNINGS = dict(zip(pefile_warnings.KINDS, _positions("warnings").tolist(), strict=True))
+_DIRECTORIES = {name: 2 * number for number, name in enumerate(DIRECTORY_NAMES)}
+_HASHED_SHAPES = np.array(
+    [
+        (PLACES[block].start, len(_positions(block)), signed, weighted)
+        for block, signed, weighted in (
+            ("section_sizes", True, True),
+            ("section_virtual_sizes", True, True),
+            ("section_entropies", True, True),
+            ("section_flags", True, False),
+            ("entry_section", True, False),
+            ("libraries", False, False),
+            ("imports", False, False),
+            ("exports", True, False),
+            ("rich", True, True),
+        )
+    ],
+    SHAPE,
+)
 
 
 def vectorise(record: Record) -> Vector:
     """Raises KeyError for a name that the format does not have."""
-    hashed = hashed_items(record)
-    vector = _hashed_blocks(hashed)
-    for block, values in _plain_blocks(record, hashed):
-        vector[PLACES[block]] = values
-    return vector
+    vector = np.zeros(SIZE)
+    general, strings = record.general, record.strings
+    vector[_CONTENT] = (
+        *(general.size, general.entropy, general.is_pe, *general.start_bytes),
+        *(strings.numstrings, strings.avlength, strings.printables, strings.entropy),
+    )
+    counts = _pack_counts(*record.histogram, *record.byteentropy, *strings.printabledist)
+    _put_shares(vector, _COUNTS, np.frombuffer(counts, np.int64))
+    cells = vector.data
+    for name, count in strings.string_counts.items():
+        cells[_PATTERNS[name]] = count
+    if general.is_pe:
+        for kind in record.pefilewarnings:
+            cells[_WARNINGS[kind]] = 1
+        keys = hashed_keys(record)
+        add_hashed(vector, _HASHED_SHAPES, list(keys.values()), _weights(record))
+        vector[_PE] = np.frombuffer(_pack_pe(*_pe_numbers(record, keys)))
+    return vector.astype(np.float32)
 
 
-def hashed_items(record: Record) -> dict[str, Hashed]:
-    if not record.general.is_pe:
-        return {}
-    sections, entry, rich = record.section.sections, record.section.entry, record.richheader
-    names = [section.name for section in sections]
-    libraries = [(library.lower() + ":", functions) for library, functions in record.imports.items()]
+@kernel(_nrt=False)
+def _put_shares(vector: NDArray[np.float64], positions: NDArray[np.intp], counts: NDArray[np.int64]) -> None:
+    """Two histograms of 256 and a shorter one, each scaled to a sum of 1."""
+    for start in range(0, len(counts), 256):
+        end, total = min(start + 256, len(counts)), 0
+        for i in range(start, end):
+            total += counts[i]
+        for i in range(start, end):
+            vector[positions[i]] = counts[i] / (total or 1)
+
+
+def hashed_keys(record: Record) -> dict[str, Keys]:
+    sections, entry = record.section.sections, record.section.entry
+    names = [("", [section.name for section in sections])]
     return {
-        "section_sizes": Hashed(names, [section.size for section in sections]),
-        "section_virtual_sizes": Hashed(names, [section.vsize for section in sections]),
-        "section_entropies": Hashed(names, [section.entropy for section in sections]),
-        "section_flags": Hashed([f"{section.name}:{flag}" for section in sections for flag in section.props]),
-        "entry_section": Hashed([] if entry is None else [entry]),
-        "libraries": Hashed(list(dict.fromkeys(map(str.lower, record.imports)))),
-        "imports": Hashed([prefix + function for prefix, functions in libraries for function in functions]),
-        "exports": Hashed(record.exports),
-        "rich": Hashed([str(tool) for tool in rich[:-1:2]], rich[1::2]),
+        "section_sizes": names,
+        "section_virtual_sizes": names,
+        "section_entropies": names,
+        "section_flags": [(section.name + ":", section.props) for section in sections],
+        "entry_section": [] if entry is None else [("", [entry])],
+        "libraries": [("", list(dict.fromkeys(map(str.lower, record.imports))))],
+        "imports": [(library.lower() + ":", functions) for library, functions in record.imports.items()],
+        "exports": [("", record.exports)],
+        "rich": [("", list(map(str, record.richheader[:-1:2])))],
     }
 
 
-def _hashed_blocks(hashed: dict[str, Hashed]) -> Vector:
-    """All blocks at once: for a usual file, numpy's cost per call outweighs the work."""
-    if not hashed:
-        return np.zeros(layout.SIZE, np.float32)
-    keys: list[str] = []
-    shapes = []
-    weights = np.ones(sum(len(items.keys) for items in hashed.values()))
-    for block, items in hashed.items():
-        if items.values:
-            weights[len(keys) : len(keys) + len(items.keys)] = items.values
-        keys += items.keys
-        place = PLACES[block]
-        shapes.append((place.start, place.stop - place.start, block not in _UNSIGNED_BLOCKS, len(items.keys)))
-    table = np.array(shapes).T
-    starts, widths, signed = table[:3].repeat(table[3], axis=1)
-    hashes = hash_keys(keys)
-    np.negative(weights, out=weights, where=hashes * signed < 0)
-    return np.bincount(starts + np.abs(hashes) % widths, weights, layout.SIZE).astype(np.float32)
-
-
-def _plain_blocks(record: Record, hashed: dict[str, Hashed]) -> Blocks:
-    general = record.general
-    yield "general", (general.size, general.entropy, general.is_pe)
-    yield "start_bytes", general.start_bytes
-    yield "histogram", _shares(record.histogram, sum(record.histogram))
-    yield "byte_entropy", _shares(record.byteentropy, sum(record.byteentropy))
-    yield from _strings(record.strings)
-    if not general.is_pe:
-        return
-    yield from _header(record.header)
-    yield from _sections(record.section)
-    yield from _directories(record.datadirectories)
-    yield "import_counts", (len(hashed["imports"].keys), len(hashed["libraries"].keys))
-    yield "has_exports", 128 * bool(record.exports)  # EMBER counts the buckets instead of the exports
-    yield "rich_count", len(record.richheader) // 2
-    yield "authenticode", astuple(record.authenticode)
-    yield "warnings", _placed(_WARNING_PLACES, dict.fromkeys(record.pefilewarnings, 1))
-    yield "warning_count", len(record.pefilewarnings)
-
-
-def _shares(counts: Sequence[float], total: float) -> NDArray[np.float64]:
-    return np.fromiter(counts, np.float64, len(counts)) / (total or 1)
-
-
-def _placed(places: dict[str, int], values: dict[str, int]) -> Vector:
-    block = np.zeros(len(places), np.float32)
-    for name, value in values.items():
-        block[places[name]] = value
-    return block
-
-
-def _strings(strings: Strings) -> Blocks:
-    yield "strings", (strings.numstrings, strings.avlength, strings.printables)
-    yield "string_characters", _shares(strings.printabledist, strings.printables)
-    yield "string_entropy", strings.entropy
-    yield "string_patterns", _placed(_PATTERN_PLACES, strings.string_counts)
-
-
-def _header(header: dict[str, dict[str, Any]]) -> Blocks:
-    coff, optional, dos = header["coff"], header["optional"], header["dos"]
-    values = {field.key: header[field.group][field.key] for field in layout.HEADER_FIELDS}
-    values["machine"] = layout.MACHINES.get(values["machine"], 0)
-    values["subsystem"] = layout.SUBSYSTEMS.get(values["subsystem"], 0)
-    yield "header", list(map(float, values.values()))
-    yield "file_flags", [flag in coff["characteristics"] for flag in layout.FILE_FLAGS]
-    yield "dll_flags", [flag in optional["dll_characteristics"] for flag in layout.DLL_FLAGS]
-    yield "dos", [dos[name] for name in layout.DOS_FIELDS]
-
-
-def _sections(table: Sections) -> Blocks:
-    sections, overlay = table.sections, table.overlay
-    summary: list[float] = [
-        len(sections),
-        sum(section.size == 0 for section in sections),
-        sum(section.name == "" for section in sections),
-        sum("MEM_READ" in section.props and "MEM_EXECUTE" in section.props for section in sections),
-        sum("MEM_WRITE" in section.props for section in sections),
+def _weights(record: Record) -> list[float]:
+    sections = record.section.sections
+    return [
+        *[section.size for section in sections],
+        *[section.vsize for section in sections],
+        *[section.entropy for section in sections],
+        *record.richheader[1::2],
     ]
-    for values in (  # EMBER adds a zero to each list, so every minimum is zero
-        [0, overlay.entropy, *(section.entropy for section in sections)],
-        [0, overlay.size_ratio, *(section.size_ratio for section in sections)],
-        [0, *(section.vsize_ratio for section in sections)],
-    ):
-        summary += max(values), min(values)
-    yield "sections", summary
-    yield "overlay", astuple(overlay)
 
 
-def _directories(directories: list[Directory]) -> Blocks:
-    values = [0] * 2 * len(DIRECTORY_NAMES)
+def _pe_numbers(record: Record, keys: dict[str, Keys]) -> list[float]:
+    ((_, libraries),) = keys["libraries"]
+    return [
+        *_header(record.header),
+        *_sections(record.section),
+        *_directories(record.datadirectories),
+        sum(map(len, record.imports.values())),
+        len(libraries),
+        128 * bool(record.exports),  # EMBER counts the buckets instead of the exports
+        len(record.richheader) // 2,
+        *astuple(record.authenticode),
+        len(record.pefilewarnings),
+    ]
+
+
+def _header(header: Header) -> list[float]:
+    if header.coff is None or header.optional is None or header.dos is None:
+        raise KeyError("header")
+    *coff, machine, file_flags = astuple(header.coff)
+    subsystem, *optional, dll_flags = astuple(header.optional)
+    categories = header_fields.MACHINES.get(machine, 0), header_fields.SUBSYSTEMS.get(subsystem, 0)
+    return [*coff, *categories, *optional, *_flag_bits(file_flags, dll_flags), *astuple(header.dos)]
+
+
+@lru_cache(maxsize=1024)
+def _flag_bits(file_flags: tuple[str, ...], dll_flags: tuple[str, ...]) -> tuple[float, ...]:
+    return (
+        *(float(flag in file_flags) for flag in header_fields.FILE_FLAGS),
+        *(float(flag in dll_flags) for flag in header_fields.DLL_FLAGS),
+    )
+
+
+def _sections(table: Sections) -> list[float]:
+    overlay = table.overlay
+    empty = unnamed = readable_executable = writable = 0
+    entropies, size_ratios, vsize_ratios = [overlay.entropy], [overlay.size_ratio], [0.0]
+    for section in table.sections:
+        empty += not section.size
+        unnamed += not section.name
+        readable_executable += "MEM_READ" in section.props and "MEM_EXECUTE" in section.props
+        writable += "MEM_WRITE" in section.props
+        entropies.append(section.entropy)
+        size_ratios.append(section.size_ratio)
+        vsize_ratios.append(section.vsize_ratio)
+    counts = len(table.sections), empty, unnamed, readable_executable, writable
+    # EMBER takes each minimum over a list to which it has added a zero.
+    return [*counts, max(entropies), 0, max(size_ratios), 0, max(vsize_ratios), 0, *astuple(overlay)]
+
+
+def _directories(directories: list[Directory]) -> list[int]:
+    flags = directories[0] if directories else Directory()
+    numbers = [0] * 2 * len(DIRECTORY_NAMES) + [flags.has_relocs, flags.has_dynamic_relocs]
     for directory in directories[1:-1]:  # EMBER drops the last one
-        place = _DIRECTORY_PLACES[directory.name]
-        values[place : place + 2] = directory.size, directory.virtual_address
-    yield "directories", values
-    for flags in directories[:1]:
-        yield "relocations", (flags.has_relocs, flags.has_dynamic_relocs)
+        place = _DIRECTORIES[directory.name]
+        numbers[place], numbers[place + 1] = directory.size, directory.virtual_address
+    return numbers

@@ -24,7 +24,7 @@ class Signature(NamedTuple):
     program_name: str | None
     signing_time: float | None  # by the countersigner, in Unix seconds
     certificates: int
-    self_signed: bool  # whether a certificate other than the last is its own issuer
+    self_signed: bool = False  # whether a certificate other than the last is its own issuer
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def read_signatures(sample: Sample) -> Signatures:
         from malsieve.formats.pe.pkcs7 import read_signed_data  # asn1crypto is slow to import
 
         try:
-            found += read_signed_data(entry)
+            found.extend(read_signed_data(entry))  # keeps what came before the damage
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             return Signatures(tuple(found), damaged=True)
     return Signatures(tuple(found))

@@ -39,12 +39,18 @@ class _Signer(NamedTuple):
     unsigned: Attributes
 
 
-def read_signed_data(encoded: bytes) -> list[Signature]:
-    """The signature, then those nested in it."""
-    return list(_signatures(Element.at(encoded)))
+def read_signed_data(encoded: bytes) -> Iterator[Signature]:
+    """The signature, then those nested in it. Damage anywhere spoils all of them, except in a name."""
+    for signature, certificates in list(_signatures(Element.at(encoded))):
+        self_signed = False
+        try:
+            for each in certificates[:-1]:
+                self_signed |= _decoded(_name, each.issuer) == _decoded(_name, each.subject)
+        finally:
+            yield signature._replace(self_signed=self_signed)
 
 
-def _signatures(envelope: Element) -> Iterator[Signature]:
+def _signatures(envelope: Element) -> Iterator[tuple[Signature, list[_Certificate]]]:
     content, certificates, signer, has_revocations = _signed_data(envelope, _INDIRECT_DATA)
     image, digest, *_ = content.children()
     _check(not has_revocations and image.children()[0].expect(OID).contents == _PE_IMAGE)
@@ -52,14 +58,14 @@ def _signatures(envelope: Element) -> Iterator[Signature]:
     if _STATEMENT in signer.signed:
         _only(signer.signed, _STATEMENT).children()
     subjects = {(each.issuer, each.serial_number): each.subject for each in certificates}
-    yield Signature(
+    signature = Signature(
         _common_name(subjects.get((signer.issuer, signer.serial_number))),
         _common_name(signer.issuer),
         _program_name(signer.signed),
         _countersigning_time(signer.unsigned),
         len(certificates),
-        any(_decoded(_name, each.issuer) == _decoded(_name, each.subject) for each in certificates[:-1]),
     )
+    yield signature, certificates
     for nested in signer.unsigned.get(_NESTED, []):
         yield from _signatures(nested)
 
@@ -157,6 +163,7 @@ def _certificate(encoded: bytes) -> _Certificate:
     _native(signature.encoded, core.OctetBitString)
     _native(validity.encoded, x509.Validity)
     _decoded(_native, key.children()[0].encoded, keys.PublicKeyAlgorithm)
+    keys.PublicKeyInfo.load(key.encoded)["public_key"].dump()
     for extensions in (field for field in rest if field.tag == CONTEXT + 3):
         for extension in extensions.inner(CONTEXT + 3).children():
             _decoded(_native, extension.encoded, x509.Extension)

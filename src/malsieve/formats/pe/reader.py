@@ -31,9 +31,9 @@ _QUICK_READERS: dict[tuple[str, ...], Callable[[Image, Pe], None]] = {
     ("EXCEPTION",): unwinding.check_exceptions,
     ("RICH",): headers.read_rich,
 }
-_PARTS = (  # in pefile's order
+_DIRECTORIES = (  # in pefile's order
     *("IMPORT", "EXPORT", "RESOURCE", "DEBUG", "BASERELOC", "TLS", "LOAD_CONFIG", "DELAY_IMPORT"),
-    *("BOUND_IMPORT", "EXCEPTION", "RICH"),
+    *("BOUND_IMPORT", "EXCEPTION"),
 )
 
 
@@ -48,7 +48,8 @@ def read(sample: Sample) -> Pe | None:
             return None
         pe = reference.headers()
 
-    unread = [part for part in _PARTS if part == "RICH" or pe.directory(part)]
+    listed = takewhile(pe.directories.__contains__, _DIRECTORIES)  # pefile stops at one that the table lacks
+    unread = [*filter(pe.directory, listed), "RICH"]
     if reference is None or _has_plain_layout(pe):
         unread = _read_quickly(Image(data, pe), pe, unread)
     for part in unread:

@@ -98,8 +98,10 @@ def read_exports(image: Image, pe: Pe) -> None:
     # pefile reads one name too many before it gives up on a long table.
     indices = _table(image, index_table, named, "H")[: _MAX_EXPORTS + 1]
     names = image.names(_table(image, name_table, named, "I")[: _MAX_EXPORTS + 1], _EXPORT_ALPHABET)
-    require(max(indices, default=-1) < count and len(set(names)) == len(names))
-    require(0 not in addresses or all(addresses[index] for index in indices))
+    require(max(indices, default=-1) < count)
+    targets = [addresses[index] for index in indices]
+    require(all(targets))
+    require(len(set(names)) == len(names) or len(set(zip(names, targets, strict=True))) == len(names))
     image.locate(rva, size)  # an address in this range is that of a forwarder's name
 
     if len(names) > _MAX_EXPORTS:

@@ -7,7 +7,7 @@ import numpy as np
 import pefile
 
 from malsieve.core.jit import kernel
-from malsieve.formats.byte_counts import Bytes, as_array
+from malsieve.formats.byte_counts import Bytes, as_array, read_u32
 from malsieve.formats.pe.image import Image, require
 from malsieve.formats.pe.view import Pe
 
@@ -49,11 +49,6 @@ def read_relocations(image: Image, pe: Pe) -> None:
     seen = np.zeros(1 << 16, np.uint8)
     require(_relocations_are_sound(as_array(image.data)[start:end], size, pe.header["SizeOfImage"], seen))
     pe.has_relocations = size > 0
-
-
-@kernel(inline="always")
-def read_u32(data: Bytes, offset: int) -> int:
-    return int(data[offset] | data[offset + 1] << 8 | data[offset + 2] << 16 | data[offset + 3] << 24)
 
 
 @kernel()

@@ -4,9 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
-from malsieve.formats.byte_counts import Bytes, as_array
+from malsieve.formats.byte_counts import Bytes, as_array, read_u32
 from malsieve.formats.pe.image import Image, require
-from malsieve.formats.pe.tables import read_u32
 from malsieve.formats.pe.view import Pe
 
 _MACHINES = (0x8664, 0x200)  # AMD64 and IA64
