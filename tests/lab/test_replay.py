@@ -68,7 +68,7 @@ class Spy(Strategy):
 
     def predict(self, table):
         self.known_at |= dict.fromkeys(table.numbers["row"].astype(int), len(self.known))
-        return Prediction(*np.zeros((2, table.size), bool), np.zeros(table.size))
+        return Prediction(*np.zeros((2, table.size), bool), *np.zeros((2, table.size)))
 
     def choose(self, table, prediction, budget):
         return np.arange(budget + self.extra)

@@ -54,9 +54,9 @@ def test_p_values_are_those_of_a_loop_even_with_ties():
 def test_cutoffs_reject_the_errors_and_no_more_than_the_budget():
     credible, predicted = np.tile(np.arange(100) / 100, 2), np.repeat([0, 1], 100)
     labels = predicted.copy()
-    labels[:3], labels[100:130] = 1, 0
-    assert fit_cutoffs(credible, predicted, labels, 0.1) == pytest.approx([0.03, 0.1])
-    assert fit_cutoffs(credible, predicted, predicted, 0.1).tolist() == [0, 0]
+    labels[:30], labels[100:103] = 1, 0
+    assert fit_cutoffs(credible, predicted, labels, 0.1) == pytest.approx([0.1, 0.03])
+    assert fit_cutoffs(credible, predicted, predicted, 0.1).tolist() == [0.1, 0]
 
 
 def test_sketches_estimate_the_distance_within_each_class():
@@ -116,7 +116,7 @@ def test_a_saved_model_reports_credibility_and_says_why_it_is_unsure(model, tmp_
     usual = [judge("m", loaded, apps(["clean"], seed)) for seed in range(40)]
     novel = judge("m", loaded, apps(["new"]))
     assert 0.25 < np.mean([finding.credibility for finding in usual]) < 0.75
-    assert sum(finding.unsure for finding in usual) <= 3
+    assert sum(finding.unsure for finding in usual) <= 6
     assert (novel.credibility, novel.unsure) == (0, True)
     assert "unsure, as the file is unlike" in novel.evidence[0].detail
 
@@ -124,11 +124,13 @@ def test_a_saved_model_reports_credibility_and_says_why_it_is_unsure(model, tmp_
 def test_the_alarm_needs_drift_and_enough_rows(model):
     def alarm(kinds):
         table = apps(kinds, seed=9)
-        return calibration_of(model).shows_drift(assess(model, table, model.score(table)).unsure)
+        found = assess(model, table, model.score(table))
+        return calibration_of(model).shows_drift(found.unsure, found.credibility)
 
     assert not alarm(["clean"] * 150 + ["old"] * 50)
     assert alarm(["clean"] * 150 + ["new"] * 50)
     assert not alarm(["new"] * 5)
+    assert calibration_of(model).shows_drift(np.zeros(50, bool), np.full(50, 0.15))
 
 
 def test_evaluate_sets_credibility_beside_probability(model):

@@ -44,10 +44,11 @@ class Setup:
 class Prediction(NamedTuple):
     flagged: NDArray[np.bool_]
     unsure: NDArray[np.bool_]
+    credibility: NDArray[np.float64]  # NaN where the strategy has no such notion
     figures: NDArray[np.float64]  # whatever the strategy wants back when it chooses or learns these rows
 
     def take(self, rows: Indices) -> "Prediction":
-        return Prediction(self.flagged[rows], self.unsure[rows], self.figures[rows])
+        return Prediction._make(column[rows] for column in self)
 
 
 class Strategy(ABC):

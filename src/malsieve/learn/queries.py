@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from malsieve.learn.conformal.calibration import Assessment
 from malsieve.learn.likeness import NEAR_DUPLICATE, LikenessIndex
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Indices
@@ -13,6 +14,7 @@ from malsieve.learn.traits import Traits
 DOUBT_WIDTH = 0.4
 WORTH_OF_UNSURE = 0.05
 REPEAT_DISCOUNT = 0.2  # for each answer in hand, net of those that contradict it
+_EASED_BY_CREDIBILITY = 0.9
 _CROWDING = 6  # the power of likeness by which a chosen row lowers the worth of the others
 _CANDIDATES, _FEWEST_CANDIDATES = 4, 2000  # for each row wanted, and in all
 
@@ -28,9 +30,14 @@ def doubt(margins: NDArray[np.float64]) -> NDArray[np.float64]:
     return sigmoid(-np.abs(margins) / DOUBT_WIDTH)
 
 
-def review_worth(margins: NDArray[np.float64], unsure: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Doubt, and more for a rejected prediction. A row that the model abstained on teaches it nothing."""
-    return np.nan_to_num(doubt(margins) + WORTH_OF_UNSURE * unsure)
+def review_worth(margins: NDArray[np.float64], assessment: Assessment | None) -> NDArray[np.float64]:
+    """Doubt, less for a credible prediction and more for a rejected one; 0 where the model abstained."""
+    worth = doubt(margins)
+    if assessment:
+        worth = (
+            worth * (1 - _EASED_BY_CREDIBILITY * assessment.credibility) + WORTH_OF_UNSURE * assessment.unsure
+        )
+    return np.nan_to_num(worth)
 
 
 def choose_queries(

@@ -61,10 +61,10 @@ def _say(result: "Review") -> None:
         return
     for drift in result.drift:
         _say_drift(drift)
-    console.say()
     if not result.queue:
-        console.say("There is nothing to review.")
+        console.say("No file is listed.")
         return
+    console.say()
     rows = [
         (
             *(
@@ -87,7 +87,7 @@ def _say_drift(drift: "Drift") -> None:
         return
     shares = (
         f"unsure of {drift.unsure_share:.0%} of the latest {drift.files:,} files, "
-        f"where {drift.usual_share:.0%} is usual"
+        f"where {drift.usual_share:.0%} is usual; median credibility {drift.credibility:.2f}"
     )
     if not drift.alarm:
         console.say(f"{drift.model}: no sign of drift; {shares}.")

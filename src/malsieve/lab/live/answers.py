@@ -40,9 +40,7 @@ def label(home: Path, given: Iterable[tuple[str, Answer]], jobs: int | None = No
     recorded = Sightings(home).paths()
     _record(home, [path for sha256, path in paths.items() if sha256 not in recorded], jobs)
     if unknown := len(answers.keys() - recorded.keys() - paths.keys()):
-        log.warning(
-            "%d of the hashes are of no recorded file: scans obey them, but `adapt` cannot use them.", unknown
-        )
+        log.warning("Hashes of no recorded file: %d. Scans obey them, but `adapt` cannot use them.", unknown)
     return answers
 
 
@@ -50,6 +48,8 @@ def read_answers(sheet: Path) -> list[tuple[str, Answer]]:
     """From the columns `label`, and `sha256` or `path`. A row with no label is one not answered yet."""
     from malsieve.lab.sources.tables import read_table
 
+    if not sheet.is_file():
+        raise MalsieveError(f"There is no file {sheet}.")
     table = read_table(sheet)
     if "label" not in table.column_names or {"sha256", "path"}.isdisjoint(table.column_names):
         raise MalsieveError(f"{sheet} needs a header that names the column label, and sha256 or path.")

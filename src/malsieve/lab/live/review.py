@@ -1,8 +1,9 @@
 """What is most worth a person's time, and whether the files have drifted from what a model knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from malsieve.learn.conformal.carried import calibration_of, predicted_classes
 from malsieve.learn.methods.kernel import LOG_ODDS_PER_MARGIN
 from malsieve.learn.queries import choose_queries, review_worth
 from malsieve.learn.shift import Shift, shift_between
-from malsieve.learn.table import Table
+from malsieve.learn.table import Indices, Table
 from malsieve.learn.traits import Traits
 from malsieve.store.labels import Labels
 from malsieve.store.sightings import Sighting
@@ -38,11 +39,21 @@ class Item:
     alike: int  # recorded near-duplicates, which are not listed
 
 
+class Spell(NamedTuple):
+    """How a model fared on a run of files."""
+
+    files: int
+    unsure_share: float
+    credibility: float  # the median
+    alarm: bool
+
+
 @dataclass(frozen=True)
 class Day:
     day: str
     files: int
     unsure_share: float
+    credibility: float
     alarm: bool
 
 
@@ -52,6 +63,7 @@ class Drift:
     alarm: bool = False
     files: int = 0  # that the alarm looked at
     unsure_share: float | None = None
+    credibility: float | None = None
     usual_share: float | None = None  # None until there is something to compare with
     shift: Shift | None = None  # at an alarm: between those files and the ones before them
     history: tuple[Day, ...] = ()
@@ -110,30 +122,32 @@ class _Look:
         return cls(subject, sightings, table, scores, calibration, assessment, start)
 
     def drift(self) -> Drift:
-        if self.calibration is None or self.assessment is None:
+        calibration, found = self.calibration, self.assessment
+        if calibration is None or found is None:
             return Drift(self.subject.name)
-        calibration, unsure = self.calibration, self.assessment.unsure
+
+        def spell(rows: Indices) -> Spell:
+            unsure, credible = found.unsure[rows], found.credibility[rows]
+            alarm = calibration.shows_drift(unsure, credible)
+            return Spell(len(rows), float(unsure.mean()), float(np.median(credible)), alarm)
+
         judged = np.flatnonzero(~np.isnan(self.scores[:, 0]))
-        days = (
-            (day, unsure[list(rows)])
-            for day, rows in groupby(judged, lambda row: self.sightings[row].seen[:10])
-        )
-        history = tuple(
-            Day(day, len(each), float(each.mean()), calibration.shows_drift(each)) for day, each in days
-        )
-        window = judged[judged >= self.watched_from][-WINDOW:]
-        alarm, shift = calibration.shows_drift(unsure[window]), None
-        if alarm and window[0] >= _FEWEST_TO_STAND_IN:
-            shift = shift_between(self.table.take(np.arange(window[0])), self.table.take(window))
-        share = float(unsure[window].mean()) if len(window) else None
-        return Drift(self.subject.name, alarm, len(window), share, calibration.usual_unsure, shift, history)
+        days = groupby(judged, lambda row: self.sightings[row].seen[:10])
+        history = tuple(Day(day, *spell(np.array(list(rows)))) for day, rows in days)
+        drift = Drift(self.subject.name, usual_share=calibration.usual_unsure, history=history)
+        if not len(window := judged[judged >= self.watched_from][-WINDOW:]):
+            return drift
+        drift = replace(drift, **spell(window)._asdict())
+        if drift.alarm and window[0] >= _FEWEST_TO_STAND_IN:
+            before = self.table.take(np.arange(window[0]))
+            return replace(drift, shift=shift_between(before, self.table.take(window)))
+        return drift
 
     def queue(self, count: int, labelled: set[str]) -> list[tuple[float, Item]]:
         """Each item with its worth."""
         if not count:
             return []
-        unsure = self.assessment.unsure if self.assessment else np.zeros(self.table.size, bool)
-        worth = review_worth(self.subject.past_threshold(self.scores) / LOG_ODDS_PER_MARGIN, unsure)
+        worth = review_worth(self.subject.past_threshold(self.scores) / LOG_ODDS_PER_MARGIN, self.assessment)
         is_labelled = np.array([each.sha256 in labelled for each in self.sightings], bool)
         rows, traits = np.flatnonzero(~is_labelled), Traits.of(self.table)
         queries = choose_queries(

@@ -51,8 +51,8 @@ class Auto(Frozen):
         distinct = table.take(firsts)
         scores = self._method.score(distinct)
         margins = self._prior.of(scores) + self._machine.corrections(traits.take(firsts))
-        unsure = self._calibration.assess(distinct, scores, (margins > 0).astype(np.intp)).unsure
-        return Prediction(margins > 0, unsure, margins).take(copies)
+        found = self._calibration.assess(distinct, scores, (margins > 0).astype(np.intp))
+        return Prediction(margins > 0, found.unsure, found.credibility, margins).take(copies)
 
     def choose(self, table: Table, prediction: Prediction, budget: int) -> Indices:
         traits = Traits.of(table)

@@ -25,7 +25,7 @@ class DroidEvolver(Strategy):
 
     def predict(self, table: Table) -> Prediction:
         flagged, unsure = np.array(self._pool.judge(Traits.of(table))).T
-        return Prediction(flagged, unsure, np.zeros(table.size))
+        return Prediction(flagged, unsure, *np.full((2, table.size), np.nan))
 
     def raises_alarm(self, prediction: Prediction) -> bool:
         """It tells ageing row by row, and has no notion of an alarm."""

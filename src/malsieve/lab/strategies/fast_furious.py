@@ -37,7 +37,9 @@ class FastFurious(Strategy):
 
     def predict(self, table: Table) -> Prediction:
         margins = self._classifier.decision_function(self.extractor.extract(table))
-        return Prediction(margins > 0, np.zeros(table.size, bool), sigmoid(margins))
+        return Prediction(
+            margins > 0, np.zeros(table.size, bool), np.full(table.size, np.nan), sigmoid(margins)
+        )
 
     def choose(self, table: Table, prediction: Prediction, budget: int) -> Indices:
         return np.sort(self._random.permutation(table.size)[:budget])

@@ -13,10 +13,10 @@ class Frozen(Strategy):
 
     def predict(self, table: Table) -> Prediction:
         flagged, assessment = Evaluator([(self._method, self._calibration)]).judge(table)
-        return Prediction(flagged, assessment.unsure, assessment.credibility)
+        return Prediction(flagged, assessment.unsure, assessment.credibility, assessment.by_score)
 
     def raises_alarm(self, prediction: Prediction) -> bool:
-        return self._calibration.shows_drift(prediction.unsure)
+        return self._calibration.shows_drift(prediction.unsure, prediction.credibility)
 
 
 STRATEGY = Frozen

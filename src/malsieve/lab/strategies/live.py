@@ -23,8 +23,9 @@ class Live(Frozen):
     def predict(self, table: Table) -> Prediction:
         odds = logit(self._method.score(table)) + logit(self._correction.score(table))
         flagged = odds[:, 0] > 0
-        unsure = self._calibration.assess(table, sigmoid(odds), flagged.astype(np.intp)).unsure
-        return Prediction(flagged, unsure, review_worth(odds[:, 0] / LOG_ODDS_PER_MARGIN, unsure))
+        found = self._calibration.assess(table, sigmoid(odds), flagged.astype(np.intp))
+        worth = review_worth(odds[:, 0] / LOG_ODDS_PER_MARGIN, found)
+        return Prediction(flagged, found.unsure, found.credibility, worth)
 
     def choose(self, table: Table, prediction: Prediction, budget: int) -> Indices:
         queries = choose_queries(Traits.of(table), prediction.figures, budget, Traits.of(self._labelled))

@@ -20,7 +20,7 @@ class Transcendent(Strategy):
 
     def predict(self, table: Table) -> Prediction:
         flagged, assessment = self._evaluator.judge(table)
-        return Prediction(flagged, assessment.unsure, assessment.by_score)
+        return Prediction(flagged, assessment.unsure, assessment.credibility, assessment.by_score)
 
     def choose(self, table: Table, prediction: Prediction, budget: int) -> Indices:
         return np.argsort(prediction.figures, kind="stable")[:budget]
@@ -31,7 +31,7 @@ class Transcendent(Strategy):
         self._evaluator = self._build(self._setup.problem(self._table, self._labels))
 
     def raises_alarm(self, prediction: Prediction) -> bool:
-        return self._evaluator.shows_drift(prediction.unsure)
+        return self._evaluator.shows_drift(prediction.unsure, prediction.credibility)
 
 
 STRATEGY = Transcendent

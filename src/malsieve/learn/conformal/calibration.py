@@ -27,6 +27,7 @@ _MOST_HELD_OUT = 10_000
 _PARTS = 5
 _ALARM_FACTOR = 2
 _FEWEST_FOR_ALARM = 20
+_LOW, _MOST_LOW = 0.25, 0.6  # without drift, the lower of two p-values is under 0.25 at most half of the time
 
 
 class HeldOut(NamedTuple):
@@ -86,12 +87,13 @@ class Calibration:
         """For a model that has since learned these rows."""
         return replace(self, landmarks=self.landmarks.adding(table, classes))
 
-    def shows_drift(self, unsure: NDArray[np.bool_]) -> bool:
-        """Whether over twice the usual share of these predictions is rejected, beyond chance."""
+    def shows_drift(self, unsure: NDArray[np.bool_], credible: Floats) -> bool:
+        """Whether, beyond chance, twice the usual share is rejected, or most have a low credibility."""
         if len(unsure) < _FEWEST_FOR_ALARM:
             return False
         limit = np.clip(_ALARM_FACTOR * self.usual_unsure, REJECTION_BUDGET, (1 + self.usual_unsure) / 2)
-        return bool(rate_interval(int(unsure.sum()), len(unsure)).low > limit)
+        signs = (unsure, limit), (credible < _LOW, _MOST_LOW)
+        return any(rate_interval(int(rows.sum()), len(rows)).low > most for rows, most in signs)
 
     def to_bytes(self) -> bytes:
         arrays: dict[str, Any] = {

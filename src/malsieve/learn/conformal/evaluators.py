@@ -73,8 +73,8 @@ class Evaluator:
         backing = ((votes == predicted) & ~np.array([each.unsure for each in found])).mean(axis=0)
         return Judgement(predicted == 1, means._replace(unsure=backing < QUORUM, strange=means.strange > 0.5))
 
-    def shows_drift(self, unsure: NDArray[np.bool_]) -> bool:
-        return all(calibration.shows_drift(unsure) for _, calibration in self.members)
+    def shows_drift(self, unsure: NDArray[np.bool_], credible: Floats) -> bool:
+        return all(calibration.shows_drift(unsure, credible) for _, calibration in self.members)
 
 
 def ice(problem: Problem) -> Evaluator:

@@ -69,18 +69,21 @@ def confidence(found: Floats, predicted: Indices) -> Floats:
 def fit_cutoffs(credible: Floats, predicted: Indices, labels: Indices, budget: float) -> Floats:
     """For clean and for malicious predictions, the least credibility at which they are kept.
 
-    The pair that gives kept rows the best F1, on a grid of quantiles, while rejecting at most `budget` of
-    either prediction. Among equals, the one that rejects least.
+    They give kept rows the best F1, while rejecting at most `budget` of either prediction. Rejecting a clean
+    prediction cannot lower that F1, and drift brings misses that held-out rows lack, so the clean side uses
+    its whole budget. The malicious side takes the best of a grid of quantiles, and the lowest among equals.
     """
-    grids, rights, wrongs = [], [], []
-    for answer in (0, 1):
-        values, is_right = credible[predicted == answer], labels[predicted == answer] == answer
-        places = (np.linspace(0, budget, _GRID) * len(values)).astype(np.intp)
-        grid = np.append(np.sort(values), 1)[places] * (places > 0)
-        kept = values >= grid[:, None]
-        grids.append(grid)
-        rights.append((kept & is_right).sum(axis=1))
-        wrongs.append((kept & ~is_right).sum(axis=1))
-    f1 = 2 * rights[1] / np.maximum(2 * rights[1] + wrongs[1] + wrongs[0][:, None], 1)
-    clean, malicious = divmod(int(f1.argmax()), _GRID)
-    return np.array([grids[0][clean], grids[1][malicious]])
+    is_flagged = predicted == 1
+    clean_cutoff = _quantiles(credible[~is_flagged], budget)[-1]
+    missed = (~is_flagged & (labels == 1) & (credible >= clean_cutoff)).sum()
+    grid = _quantiles(credible[is_flagged], budget)
+    kept = credible[is_flagged] >= grid[:, None]
+    caught = (kept & (labels[is_flagged] == 1)).sum(axis=1)
+    f1 = 2 * caught / np.maximum(caught + kept.sum(axis=1) + missed, 1)
+    return np.array([clean_cutoff, grid[f1.argmax()]])
+
+
+def _quantiles(values: Floats, highest: float) -> Floats:
+    """Cutoffs that reject from none of the values up to this share of them."""
+    places = (np.linspace(0, highest, _GRID) * len(values)).astype(np.intp)
+    return np.asarray(np.append(np.sort(values), 1)[places] * (places > 0))
