@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import atheris
+from zlib_ng import zlib_ng
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
@@ -32,6 +33,16 @@ from tests.formats.containers.opening import opened
 MIB = 1 << 20
 
 
+class AnyChecksum(int):
+    """Passes every comparison, so that a mutated header gets past its CRC to the parser behind it."""
+
+    def __eq__(self, other: object) -> bool:
+        return True
+
+    def __ne__(self, other: object) -> bool:
+        return False
+
+
 def try_one(data: bytes) -> None:
     assert opened(data, most_bytes=MIB // 4).largest_chunk <= 8 * MIB
 
@@ -45,6 +56,8 @@ def main() -> None:
         if name.startswith(prefix):
             with suppress(MissingProgram):
                 (seeds / name).write_bytes(wrap(PAYLOAD))
+    crc32 = zlib_ng.crc32
+    zlib_ng.crc32 = lambda *arguments: AnyChecksum(crc32(*arguments))
     atheris.Setup([sys.argv[0], str(seeds), f"-artifact_prefix={work}/", "-timeout=20", *options], try_one)
     atheris.Fuzz()
 

@@ -273,6 +273,3 @@ class DataFile(io.RawIOBase):
         piece = self._data[self._at : None if size < 0 else self._at + size]
         self._at += len(piece)
         return piece
-
-
-Span = Slice

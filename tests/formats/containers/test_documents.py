@@ -149,6 +149,11 @@ def test_a_books_streams_make_one_member():
     assert all(b"page %d." % n in content for n in range(100))
 
 
+def test_an_object_stream_bomb_is_a_gap():
+    bomb = zlib.compress(zlib.compress(b"9 0 " + b"/JS " * (2 << 20)))
+    assert opened(pdf_of(pdf_stream(bomb, b"/N 1 /First 4 /Filter [/Fl /Fl]"))).reasons == {"limit"}
+
+
 def test_a_filter_that_we_lack_is_a_gap():
     assert opened(pdf_of(pdf_stream(PAYLOAD, b"/Filter /BrotliDecode"))).reasons == {"unsupported"}
     assert opened(pdf_attaching(PAYLOAD, entries=b"/Filter /JBIG2Decode")).reasons == {"unsupported"}

@@ -83,7 +83,7 @@ def deflate64(source: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in source:
         try:
             yield from inflate((chunk,))
-        except (ValueError, LookupError) as error:
+        except (ValueError, LookupError, TypeError) as error:  # the last two from a malformed code table
             raise Unread("damaged", "the compressed data is corrupt") from error
         if is_done():
             return

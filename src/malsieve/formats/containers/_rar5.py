@@ -99,7 +99,7 @@ class Rar5:
         start = _Fields(reader.read(7))  # the checksum, and a size of up to three bytes
         crc, size = start.take(4), start.number()
         whole = start.data + reader.read(start.at + size - 7)
-        if crc != zlib_ng.crc32(whole[4:]).to_bytes(4, "little"):
+        if int.from_bytes(crc, "little") != zlib_ng.crc32(whole[4:]):
             raise Unread("damaged", f"the RAR header at offset {at:,} is corrupt")
         length = 16 + len(whole) + -len(whole) % 16 if self._header_key else len(whole)
         return _Fields(whole[start.at :]), at + length

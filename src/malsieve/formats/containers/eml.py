@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+from malsieve.core.errors import Unread
 from malsieve.core.report import Gap
 from malsieve.formats.containers import _encodings
 from malsieve.formats.containers._findings import is_padding, note
@@ -36,12 +37,12 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
         yield Member("(with line feeds)", (chunk.replace(b"\r", b"\n") for chunk in Slice(data)))
         return
     start = _START.match(data)
-    yield from _Mail(data).part(start.end() if start else 0, len(data), 0)
+    yield from _Mail(data, unpacking.limits.members).part(start.end() if start else 0, len(data), 0)
 
 
 class _Mail:
-    def __init__(self, data: Data) -> None:
-        self._data = data
+    def __init__(self, data: Data, most_parts: int) -> None:
+        self._data, self._most_parts = data, most_parts
         self._parts = 0
         self._seen: set[tuple[int, int]] = set()
         self._input_left = 4 * _MOST_DEPTH * len(data)  # readings multiply when ambiguous parts nest
@@ -50,6 +51,8 @@ class _Mail:
         if (start, stop) in self._seen or self._input_left < 0:
             return
         self._seen.add((start, stop))
+        if len(self._seen) > self._most_parts + 1:  # empty ones too, which the engine never sees
+            raise Unread("limit", f"more than {self._most_parts:,} MIME parts (--max-members)")
         self._input_left -= stop - start
         if depth > _MOST_DEPTH or self._input_left < 0:
             yield Gap("limit", "the MIME parts are nested too deep")

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from malsieve.formats.pdf.security import Security
 
 _ANY_NAME = re.compile(rb"/(%b{1,127})" % REGULAR)
+_MOST_PACKING = 30  # bytes in object streams for each byte of the file
 _MOST_PACKED_TEXT = 256 * MIB  # of object streams, which are held in memory
 
 
@@ -160,7 +161,7 @@ class Document:
         return b"".join(self._security.decrypted([string], owner.number, owner.generation, name))
 
     def _open_object_streams(self) -> None:
-        left = _MOST_PACKED_TEXT
+        left = min(_MOST_PACKED_TEXT, 4 * MIB + _MOST_PACKING * len(self._data))
         for stream in () if self.is_locked else self.objects.streams:
             first = self.objects.resolve(stream.dictionary.get("First"))
             if isinstance(first, int) and first > 0 and "N" in stream.dictionary:

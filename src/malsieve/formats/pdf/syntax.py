@@ -4,6 +4,7 @@ import binascii
 import re
 from typing import Any, NamedTuple
 
+from malsieve.core.errors import Unread
 from malsieve.formats.sample import Data
 
 REGULAR = rb"[^\s\0()<>\[\]{}/%]"
@@ -44,7 +45,7 @@ def parse(text: Data, at: int) -> tuple[Any, int]:
     for _ in range(_MOST_TOKENS):
         token = _TOKEN.match(text, at)
         if not token or token["word"] in _ENDS_VALUE:
-            break
+            return (_closed(*enclosing[0]) if enclosing else None), at
         kind, at = token.lastgroup, token.end()
         if kind == "open":
             enclosing.append((token[kind] == b"<<", []))
@@ -58,7 +59,7 @@ def parse(text: Data, at: int) -> tuple[Any, int]:
         if not enclosing:
             return value, at
         enclosing[-1][1].append(value)
-    return (_closed(*enclosing[0]) if enclosing else None), at
+    raise Unread("limit", f"a PDF object has over {_MOST_TOKENS:,} parts")
 
 
 def name_of(raw: bytes) -> str:
