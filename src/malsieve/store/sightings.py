@@ -3,7 +3,9 @@
 import os
 import sqlite3
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,7 +59,7 @@ class Sightings:
 
         sha256, kind, path, seen = sighting
         row = (sha256, feature_set, version, kind, valid_text(path), seen, pack_features(features))
-        with self._database.transaction() as connection:
+        with self._database.errors_explained(), self._writer as connection:
             connection.execute(
                 "INSERT INTO sightings VALUES (NULL, ?, ?, ?, ?, ?, ?, 0, ?) "
                 "ON CONFLICT (sha256, feature_set, version) DO UPDATE SET path = excluded.path",
@@ -99,6 +101,15 @@ class Sightings:
     def watched(self) -> list[str]:
         """The one named last comes last."""
         return [os.fsdecode(model) for (model,) in self._select("SELECT model FROM watched ORDER BY rowid")]
+
+    @cached_property
+    def _writer(self) -> sqlite3.Connection:
+        """With a write-ahead log no file waits for the disk. A power cut loses only the last few records."""
+        connection = self._database.connect()
+        with suppress(sqlite3.OperationalError):  # another scan is switching it at this moment
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute("PRAGMA synchronous = NORMAL")
+        return connection
 
     def _select(self, query: str, *values: object) -> list[Any]:
         if not self._database.path.exists():
