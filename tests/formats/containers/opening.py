@@ -9,9 +9,12 @@ from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB, Limits
 from malsieve.core.report import Gap
 from malsieve.formats import containers
+from malsieve.formats.containers import _libarchive
 from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
 from tests.formats.containers.build import PAYLOAD, WRAPPERS, MissingProgram, made_by
+
+HAS_LIBARCHIVE = _libarchive._library() is not None
 
 
 @cache
@@ -51,6 +54,8 @@ def opened(data, passwords=("infected",), most_bytes=64 * MIB):
     """Any exception but Unread passes on: the scanner would report it as a crash."""
     result = Opened(bytes_left=most_bytes)
     _open(Sample(data), Unpacking(Limits(), passwords), result, depth=8)
+    if not HAS_LIBARCHIVE and any("needs the libarchive" in gap.detail for gap in result.gaps):
+        pytest.skip("needs libarchive")
     return result
 
 

@@ -84,6 +84,14 @@ def test_content_longer_than_stated_is_read_at_both_lengths():
     assert opened(archive).contents == [PAYLOAD + b"more", PAYLOAD]
 
 
+def test_an_entry_behind_an_early_descriptor_is_found():
+    early = b"decoy" + struct.pack("<4sIII", b"PK\7\x08", zlib.crc32(b"decoy"), 5, 5)
+    archive = patched(zip_of({"a": early + entries_of(HIDING)}, zipfile.ZIP_STORED), b"PK\3\4", 6, "<H", 8)
+    result = opened(archive)
+    assert {b"decoy", PAYLOAD} <= set(result.contents)
+    assert "size-mismatch" in result.notes
+
+
 def test_a_wrong_checksum_is_a_gap_but_costs_no_content():
     archive = patched(patched(HIDING, b"PK\1\2", 16, "<I", 1), b"PK\3\4", 14, "<I", 1)
     result = opened(archive)

@@ -14,6 +14,7 @@ from malsieve.formats.zip_directory import (
     ENCRYPTED,
     LOCAL,
     SIZES_FOLLOW,
+    STORED,
     Directory,
     Entry,
     central_entries,
@@ -94,6 +95,14 @@ class _Archive:
         stop = start
         for reading in readings:
             stop = max(stop, (yield from self._read(reading, start, (central.crc, local.crc))))
+        if not self._as_read and local.flags & SIZES_FOLLOW and local.method == STORED:
+            # A streaming reader ends the entry at the first descriptor that fits, and goes on from there.
+            streamed = _with_descriptor(self._data, local, start, stop)
+            if start + streamed.packed_size < stop <= len(self._data):
+                yield note(
+                    "size-mismatch", f"{central.name} ends sooner for a streaming reader", local.offset
+                )
+                stop = yield from self._read(streamed, start, ())
         self._covered.append((local.offset, _past_descriptor(self._data, local, stop)))
 
     def _read(
@@ -134,7 +143,8 @@ class _Archive:
                 continue
             yield note("unlisted-entry", f"{local.name} is not in the central directory", at)
             if local.flags & SIZES_FOLLOW:
-                end = yield from self._read(_with_descriptor(data, local, content_start), content_start, ())
+                sized = _with_descriptor(data, local, content_start, len(data))
+                end = yield from self._read(sized, content_start, ())
             else:
                 end = yield from self._read(local, content_start, (local.crc,))
             start = _past_descriptor(data, local, end)
@@ -156,16 +166,16 @@ def _with_sizes(local: Entry, central: Entry) -> Entry:
     return local._replace(crc=central.crc, packed_size=central.packed_size, size=central.size)
 
 
-def _with_descriptor(data: Data, local: Entry, start: int) -> Entry:
+def _with_descriptor(data: Data, local: Entry, start: int, stop: int) -> Entry:
     """With the sizes that follow the content: those of the first descriptor that states its own distance."""
     if local.method == DEFLATED and not local.flags & ENCRYPTED:
         return local  # deflate ends by itself
     at = start - 1
-    while 0 <= (at := data.find(_DESCRIPTOR, at + 1)) <= len(data) - 16:
+    while 0 <= (at := data.find(_DESCRIPTOR, at + 1, stop)) <= len(data) - 16:
         crc, packed_size, size = fields("<4xIII", data, at)
         if packed_size == at - start:
             return local._replace(crc=crc, packed_size=packed_size, size=size)
-    return local._replace(packed_size=len(data) - start)
+    return local._replace(packed_size=stop - start)
 
 
 def _past_descriptor(data: Data, local: Entry, stop: int) -> int:
