@@ -83,7 +83,7 @@ RULES = (
     ),
     Rule(
         "impossible-windows",
-        "Asks for a version of Windows that runs no such file",
+        "Asks for a version of Windows other than 4, 5, 6 or 10",
         ("MajorOperatingSystemVersion",),
         lambda version: version not in (4, 5, 6, 10),
     ),

@@ -71,7 +71,7 @@ def _emphasis(lesson: Lesson) -> NDArray[np.float32]:
     counts = np.bincount(lesson.classes, lesson.weights, minlength=2)
     members = (counts / counts.sum())[-lesson.outputs :].clip(1e-6, 1 - 1e-6)
     evening_out = np.array([1 / members, _OTHERS_PER_MEMBER / (1 - members)])
-    return (evening_out / (1 + _OTHERS_PER_MEMBER)).astype(np.float32)
+    return np.asarray(evening_out / (1 + _OTHERS_PER_MEMBER), np.float32)
 
 
 METHOD = CodeNet

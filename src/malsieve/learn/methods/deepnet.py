@@ -21,7 +21,7 @@ class DeepNet(Network):
     options: ClassVar = {
         "passes": f"passes over the data (20, or 8 from {_MANY_ROWS:,} rows)",
         "normalise": f"for continuous columns: {', '.join(TECHNIQUES)} (auto chooses for each by its shape)",
-        "autoencoder": f"passes that pre-train the binary branch; 0 for none (3, or 1 from {_MANY_ROWS:,} rows)",
+        "autoencoder": f"passes that pre-train the binary branch, or 0 (3, or 1 from {_MANY_ROWS:,} rows)",
     }
 
     @classmethod
