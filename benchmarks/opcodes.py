@@ -1,11 +1,11 @@
 """Accuracy of the opcode HMMs: the tables of docs/opcodes.md.
 
 usage: python benchmarks/opcodes.py families DATA [random|fold]
-       python benchmarks/opcodes.py detectors BUILDS CORPUS [METHOD...]
+       python benchmarks/opcodes.py detectors BUILDS CORPUS MEMBERS [METHOD...]
        python benchmarks/opcodes.py optimizers BUILDS
 
 BUILDS is the output of benchmarks/builds.py, and CORPUS holds clean programs named PACKAGE__FILE. Either may
-be a table from `malsieve features --set opcodes`.
+be a table from `malsieve features --set opcodes`. MEMBERS is how many builds of the family to train on.
 """
 
 import hashlib
@@ -29,7 +29,6 @@ from malsieve.learn.hmm.genetic import POPULATION, evolve
 from malsieve.learn.hmm.rows import as_sequences, tidy_rows
 
 FAMILY = "zlib"
-MEMBERS_SEEN = 20
 DETECTORS = ("hmm", "hmm-duel", "hmm-tiered", "hmm-circle")
 
 
@@ -53,7 +52,7 @@ def families(path, scheme="random"):
     print(f"unknown: {np.mean(answers == 'unknown'):.3f}")
 
 
-def detectors(builds, corpus, *methods):
+def detectors(builds, corpus, members, *methods):
     """Trains on some of the family and on half of the other programs and packages; tests on the rest."""
     data = load([Path(builds), Path(corpus)], "opcodes")
     sources = np.array([source_of(Path(path)) for path in data.paths])
@@ -66,7 +65,7 @@ def detectors(builds, corpus, *methods):
         data, labels=is_family.astype(np.int8), families=None, groups=np.where(is_family, -1, numbers)
     )
     seen = ~is_family & (numbers % 2 == 0)
-    seen[np.random.default_rng(0).choice(np.flatnonzero(is_family), MEMBERS_SEEN, replace=False)] = True
+    seen[np.random.default_rng(0).choice(np.flatnonzero(is_family), int(members), replace=False)] = True
     test = data.take(~seen)
     print(
         f"Clean: {np.sum(seen & ~is_family)} seen, {np.sum(test.labels == 0)} held out. "
@@ -91,14 +90,14 @@ def report(name, model, test):
     started = time.process_time()
     scores = model.score(test.table)
     seconds = time.process_time() - started
-    flagged = model.flags(scores)
-    counts = metrics.Confusion.of(test.labels, flagged)
+    counts = metrics.Confusion.of(test.labels, model.flags(scores))
     print(
         f"\n{name}: recall {counts.recall:.3f}, false positives {counts.fpr:.4f}, "
         f"AUC {metrics.roc_auc(test.labels, scores[:, 0]):.4f}, "
         f"recall at 1% {metrics.recall_at(test.labels, scores[:, 0], 0.01):.3f}, scored in {seconds:.2f} s"
     )
-    print("false alarms:", *(Path(path).name for path in test.paths[flagged & (test.labels == 0)][:12]))
+    loose = metrics.Confusion.of(test.labels, scores[:, 0] > model.manifest.loose.score)
+    print(f"at the 1% threshold: recall {loose.recall:.3f}, false positives {loose.fpr:.4f}")
     if name == "hmm-tiered":
         print(f"second tier: {model.method.is_open(model.method.glance(tidy_rows(test.table))).mean():.3f}")
     for row in robustness(model, test) if name in DETECTORS else ():

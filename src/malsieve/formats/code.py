@@ -34,6 +34,7 @@ class Code:
     entry: int | None  # an address; None for a library without one
     entry_offset: int | None
     managed: bool = False  # .NET: the machine code is a stub
+    base: int = 0  # what a PE file's relative addresses count from
 
     def region_at(self, address: int) -> Region | None:
         return next((region for region in self.regions if region.contains(address)), None)
@@ -68,6 +69,7 @@ def _pe_code(pe: Pe) -> Code:
         pe.image_base + pe.entry_point if pe.entry_point else None,
         pe.offset_of(pe.entry_point) if pe.entry_point else None,
         pe.is_managed,
+        pe.image_base,
     )
 
 

@@ -25,7 +25,12 @@ def write_evaluation_page(path: Path, title: str, evaluation: Evaluation) -> Non
     parts = [section("Warnings", *map(paragraph, figures.warnings))] if figures.warnings else []
     parts.append(section(summary.title, table(summary.header, summary.rows)))
     parts.append(section("Plots", side_by_side(*_plots(evaluation))))
-    details = wording.by_rejection(figures), wording.by_period(figures), wording.by_family(figures)
+    details = (
+        wording.by_perturbation(figures),
+        wording.by_rejection(figures),
+        wording.by_period(figures),
+        wording.by_family(figures),
+    )
     parts += [section(sheet.title, table(sheet.header, sheet.rows)) for sheet in details if sheet.rows]
     write_page(path, title, *parts)
 

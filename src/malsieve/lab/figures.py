@@ -16,6 +16,14 @@ from malsieve.learn.model import UNKNOWN, Model
 from malsieve.learn.table import Indices
 
 
+class Robustness(msgspec.Struct):
+    """One kind of disturbance. At each share: the recall, or for families the accuracy."""
+
+    kind: str
+    shares: tuple[float, ...]
+    figures: list[float]
+
+
 class Figures(msgspec.Struct, kw_only=True):
     n: int
     unjudged: int  # rows on which the model abstained
@@ -23,6 +31,7 @@ class Figures(msgspec.Struct, kw_only=True):
     repeated: int = 0
     conflicting: tuple[str, ...] = ()
     warnings: list[str] = []
+    robustness: list[Robustness] = []  # with --perturb
 
 
 class PeriodFigures(msgspec.Struct):

@@ -8,7 +8,6 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +15,7 @@ from malsieve.core.errors import MalsieveError
 from malsieve.core.mnemonics import spell
 from malsieve.core.progress import Progress, silent
 from malsieve.lab.dataset import CLEAN, Dataset
+from malsieve.lab.figures import Robustness
 from malsieve.learn.hmm.rows import as_sequences
 from malsieve.learn.model import Model
 from malsieve.learn.table import Ragged
@@ -32,14 +32,6 @@ _STAND_INS = {
 }  # fmt: skip
 
 Row = NDArray[np.int32]
-
-
-class Robustness(msgspec.Struct):
-    """One kind of disturbance. At each share: the recall, or for families the accuracy."""
-
-    kind: str
-    shares: tuple[float, ...]
-    figures: list[float]
 
 
 class Perturber:

@@ -81,6 +81,13 @@ def by_rejection(figures: Detection | Naming) -> Sheet:
     return Sheet("Rejecting unsure predictions", header, rows)
 
 
+def by_perturbation(figures: Detection | Naming) -> Sheet:
+    measure = "Accuracy" if isinstance(figures, Naming) else "Recall"
+    shares = [percent(share) for each in figures.robustness[:1] for share in each.shares]
+    rows = [(each.kind, *map(percent, each.figures)) for each in figures.robustness]
+    return Sheet("Robustness", (f"{measure} under", *shares), rows)
+
+
 def by_period(figures: Detection | Naming) -> Sheet:
     cells: list[tuple[str, ...]]
     if isinstance(figures, Naming):

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.commands.evaluate import _refuse_to_overwrite
+from malsieve.cli.arguments import refuse_to_overwrite
 from malsieve.core.report import Verdict
 
 app = console.command()
@@ -28,7 +28,7 @@ def cluster(
     from malsieve.engine.extract import extract
     from malsieve.lab import clustering
 
-    _refuse_to_overwrite(paths, [html] if html else [])
+    refuse_to_overwrite(paths, [html] if html else [])
     extracted = []
     with console.progress_bar() as progress:
         for file in extract(paths, "hmm-scores", jobs):

@@ -36,6 +36,9 @@ def evaluate(
         Path | None, typer.Option(help="Write each input row's score to this Parquet file.")
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Write one page with the figures and plots.")] = None,
+    perturb: Annotated[
+        bool, typer.Option("--perturb", help="Also measure with the opcode lists disturbed, in memory.")
+    ] = False,
     file_list: inputs.FileList = None,
     jobs: console.JobsOption = None,
     dask: inputs.DaskOption = None,
@@ -71,6 +74,10 @@ def evaluate(
             write_scores(scores, loaded, rows, result, progress)
         elif not result.figures.n:
             raise MalsieveError(f"No row has a {loaded.manifest.target}. To get scores alone, give --scores.")
+        if perturb:
+            from malsieve.lab.robustness import robustness
+
+            result.figures.robustness = robustness(loaded, result.data, progress)
     if html:
         write_evaluation_page(html, f"{located.name} on {', '.join(rows.sources)}", result)
     (console.say_json if json else _say)(result.figures)
@@ -82,7 +89,8 @@ def _say(figures: "Detection | Naming") -> None:
     console.say_table(*wording.summary(figures)[1:])
     families = wording.by_family(figures)
     largest = families._replace(rows=families.rows[:_MOST_FAMILIES])
-    for _, header, rows in (wording.by_rejection(figures), wording.by_period(figures), largest):
+    sheets = wording.by_perturbation(figures), wording.by_rejection(figures), wording.by_period(figures)
+    for _, header, rows in (*sheets, largest):
         if rows:
             console.say()
             console.say_table(header, rows)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.commands.evaluate import _refuse_to_overwrite
+from malsieve.cli.arguments import refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
 
 app = console.command()
@@ -35,7 +35,7 @@ def similar(
     from malsieve.engine.extract import extract
     from malsieve.lab import kinship
 
-    _refuse_to_overwrite([a, b, *(unrelated or [])], [html] if html else [])
+    refuse_to_overwrite([a, b, *(unrelated or [])], [html] if html else [])
     set_name = "opcodes-emulated" if emulate else "opcodes"
     pair = [*extract([a, b], set_name, jobs=1)]
     for file in pair:

@@ -29,8 +29,10 @@ MOST_MEMORY = 64 * MIB
 CHUNK = MIB // 4  # memory is mapped when it is first touched
 
 _RELOCATED, _HEAP, _STACK, _EXIT = 0x5600_0000, 0x6000_0000, 0x7FF0_0000, 0x7FFF_0000
+_NULL_PAGES = 0x1_0000  # which stand in for the thread's block too, since fs and gs are 0
 _SYSTEM_CALLS = {Mnemonic.SYSCALL, Mnemonic.SYSENTER, Mnemonic.INT}
 _LINUX_EXITS = {32: (1, 252), 64: (60, 231)}
+_WINDOWS_EXITS = (b"ExitProcess", b"ExitThread", b"exit", b"_exit")
 _OUTSIDE_WORLD = _SYSTEM_CALLS | {
     getattr(Mnemonic, name) for name in ("IN", "OUT", "RDTSC", "RDTSCP", "RDRAND", "RDSEED")
 }
@@ -102,7 +104,7 @@ class _Machine:
         if instruction is None:
             instruction = self._decode(address)
         if instruction is None:
-            self._stub(self._return_from_library())
+            self._stub(self._return_from_library(address))
             return
         steps.append(instruction)
         if instruction.mnemonic in _OUTSIDE_WORLD:
@@ -111,7 +113,7 @@ class _Machine:
 
     def _decode(self, address: int) -> Instruction | None:
         """None outside the program and what it has written: that is where its libraries would be."""
-        if address not in self.written and self.code.region_at(address - self.shift) is None:
+        if not self._is_code(address):
             return None
         self._map(address + 15)
         present = bytes(self.cpu.mem_read(address, 15))
@@ -122,15 +124,28 @@ class _Machine:
         self.decoded[address] = instruction
         return instruction
 
+    def _is_code(self, address: int) -> bool:
+        region = self.code.region_at(address - self.shift)
+        if region and region.executable:
+            return True
+        # Stubs leave their arguments on the stack, so a return into data means only that we lost our way.
+        last = self.trace.steps[-1] if self.trace.steps else None
+        if last is None or last.mnemonic == Mnemonic.RET or address < _NULL_PAGES:
+            return False
+        return address in self.written or region is not None
+
     def _stub(self, resume: int | None) -> None:
         """Every stub answers with fresh memory, which passes for success, a handle or an allocation."""
         self.trace.steps.append(None)
-        self.cpu.reg_write(self.ax, _HEAP + self.stubs % 64 * MIB)
+        self.cpu.reg_write(self.ax, _HEAP + self.stubs % 500 * MIB)
         self.stubs += 1
         self.resume = resume
         self.cpu.emu_stop()
 
-    def _return_from_library(self) -> int:
+    def _return_from_library(self, address: int) -> int | None:
+        # No loader has filled in a PE file's imports, so each still points at its function's name.
+        if self._original(self.code.base + address + 2, 16).partition(b"\0")[0] in _WINDOWS_EXITS:
+            return None
         top = self.cpu.reg_read(self.sp)
         if self.linux and not self.stubs:
             # The first call of a dynamic program is to the C library, which then calls its argument, main.

@@ -44,12 +44,15 @@ def as_sequences(rows: Ragged) -> Sequences:
 def excerpt(
     rows: Ragged, members: Indices, units: Indices, words: int, random: np.random.Generator
 ) -> Sequences:
-    """Windows of about `words` in all, taken from each unit in turn, so that no file or group dominates."""
+    """Windows of about `words` in all, as many from a short file as from a long one.
+
+    A group of near-duplicates gets the square root of its size in turns: it matters, and must not dominate.
+    """
     windows, owners = as_sequences(rows).take(members).windows(EXCERPT_WINDOW, EXCERPT_WINDOW)
-    owners = units[members[owners]]
+    owners, shares = units[members[owners]], np.sqrt(np.bincount(units[members]))
     by_owner = np.lexsort((random.random(len(owners)), owners))
     turns = np.arange(len(owners)) - np.searchsorted(owners[by_owner], owners[by_owner])
-    chosen = by_owner[np.lexsort((random.random(len(owners)), turns))]
+    chosen = by_owner[np.argsort((turns + random.random(len(owners))) / shares[owners[by_owner]])]
     return windows.take(chosen[np.cumsum(windows.lengths[chosen]) <= words])
 
 

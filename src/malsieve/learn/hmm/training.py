@@ -25,7 +25,7 @@ OPTIONS = {
     "symbols": "the most n-grams to keep (12000)",
     "restarts": "starting points, of which the likeliest result is kept (8)",
     "rounds": "of Baum-Welch (10)",
-    "words": "the most that one HMM trains on, taken evenly from its files (100000)",
+    "words": "the most that one HMM trains on, taken evenly from its files (100000; in a duel 300000)",
     "optimizer": "baum-welch, or genetic, which evolves the starting points first (baum-welch)",
     "generations": "of the genetic optimizer (100)",
 }
@@ -55,10 +55,10 @@ class Trainer:
     genetic: bool
 
     @classmethod
-    def of(cls, table: Table, lesson: Lesson) -> Self:
+    def of(cls, table: Table, lesson: Lesson, **defaults: int) -> Self:
         settings = {}
         for name, (default, least, most) in _DEFAULTS_AND_LIMITS.items():
-            settings[name] = lesson.number(name, default)
+            settings[name] = lesson.number(name, defaults.get(name, default))
             if not least <= settings[name] <= most:
                 raise MalsieveError(f"The option {name} must be from {least} to {most}.")
         optimizer = lesson.options.get("optimizer", OPTIMIZERS[0])

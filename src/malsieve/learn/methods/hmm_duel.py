@@ -21,6 +21,7 @@ from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Ragged, Table
 
 BLEND = 0.4
+WORDS = 300_000  # a family spans compilers, and each needs its share
 FILES_PER_CLEAN_MODEL = 8
 
 
@@ -34,7 +35,7 @@ class Duel(HmmMethod):
 
     @classmethod
     def fit(cls, table: Table, lesson: Lesson) -> Self:
-        return cls(*train_duel(Trainer.of(table, lesson)))
+        return cls(*train_duel(Trainer.of(table, lesson, words=WORDS)))
 
     def score_rows(self, rows: Ragged) -> Floats:
         return sigmoid(LOG_ODDS_PER_NAT * self.margins(rows))[:, None]

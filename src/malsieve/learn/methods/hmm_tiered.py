@@ -15,7 +15,7 @@ from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.lanes import LANES
 from malsieve.learn.hmm.training import Trainer
 from malsieve.learn.method import Lesson
-from malsieve.learn.methods.hmm_duel import Duel, margins, train_duel
+from malsieve.learn.methods.hmm_duel import WORDS, Duel, margins, train_duel
 from malsieve.learn.table import Ragged, Table
 
 GLANCE_WINDOW, GLANCE_WINDOWS = 250, 12
@@ -28,7 +28,7 @@ class Tiered(Duel):
 
     @classmethod
     def fit(cls, table: Table, lesson: Lesson) -> Self:
-        trainer = Trainer.of(table, lesson)
+        trainer = Trainer.of(table, lesson, words=WORDS)
         method = cls(*train_duel(trainer), band=np.array([-np.inf, np.inf]))
         rows = trainer.rows.take(np.hstack([trainer.members(0), trainer.members(1)]))
         glances, flagged = method.glance(rows), method.margins(rows) > 0
