@@ -188,7 +188,7 @@ def _predict(strategy: Strategy, period: Dataset, desk: LabelDesk) -> Prediction
 def _day_after(period: Dataset, length: Period) -> np.datetime64:
     assert period.dates is not None
     months, month = _MONTHS_IN[length], int(period.dates[0].astype("datetime64[M]").astype(np.int64))
-    return np.datetime64(np.datetime64(month - month % months + months, "M"), "D")
+    return np.datetime64(month - month % months + months, "M") + np.timedelta64(0, "D")
 
 
 def _result(

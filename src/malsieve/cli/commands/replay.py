@@ -33,9 +33,8 @@ def replay(
         int, typer.Option(min=0, max=36_500, metavar="DAYS", help="From the end of a period to its labels.")
     ] = 0,
     wrong_labels: Annotated[
-        float | None,
-        typer.Option(parser=parse_rate, metavar="RATE", help="Flip this share of bought labels."),
-    ] = None,
+        float, typer.Option(min=0, max=1, metavar="SHARE", help="Flip this share of the bought labels.")
+    ] = 0,
     pseudo_labels: Annotated[
         bool, typer.Option("--pseudo-labels", help="Let DroidEvolver learn from its own answers.")
     ] = False,
@@ -67,7 +66,7 @@ def replay(
     from malsieve.lab.strategy import Setup
 
     names = list(dict.fromkeys(name.strip() for given in strategy or ["auto"] for name in given.split(",")))
-    terms = replaying.Terms(train_until, _budget(budget), label_delay, wrong_labels or 0, period)
+    terms = replaying.Terms(train_until, _budget(budget), label_delay, wrong_labels, period)
     setup = Setup(method, parse_options(option or []), pseudo_labels, reject or Setup.rejection_budget, seed)
     replaying.check(names, setup)
     for date in filter(None, (train_until, until)):
