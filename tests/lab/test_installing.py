@@ -4,14 +4,17 @@ import hashlib
 import os
 import socket
 import threading
+from dataclasses import replace
 
 import lightgbm
 import numpy as np
 import pytest
 
-from malsieve.core.errors import MalsieveError
+from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.lab import installing
+from malsieve.learn.encoder import Encoder
+from malsieve.learn.methods.bayes import Bayes
 from malsieve.store import ember2024
 from malsieve.store.exports import write_export
 from malsieve.store.models import ModelStore
@@ -127,3 +130,34 @@ def test_an_export_comes_from_a_url_whose_secrets_are_never_shown(hub, home, tmp
         with pytest.raises(MalsieveError, match="Could not fetch") as raised:
             installing.read_models(wrong)
         assert "secret" not in str(raised.value)
+
+
+def test_published_files_and_exports_open_without_being_stored(hub, home, tmp_path):
+    write_export(ModelStore(tmp_path / "other").add("mine", quiet_model()), tmp_path / "export")
+    sources = hub[0], hub[0] / "EMBER2024_ELF.model", tmp_path / "export", "pe-starter"
+    names = [installing.open_model(home, str(source))[0] for source in sources]
+    assert names == ["ember-pe", "ember-elf", "mine", "pe-starter"]
+    assert ModelStore(home).versions() == []
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        quiet_model(target="family", families=("a", "b")),
+        replace(quiet_model(), attachments={"conformal.safetensors": b"?"}),
+        replace(quiet_model(), companions={"a": quiet_model(target="family", families=("a", "b"))}),
+        replace(
+            quiet_model(method="bayes"),
+            method=Bayes(
+                Encoder(sequence=tuple((str(word),) for word in range(3000))),
+                np.zeros((7, 0), np.float32),
+                np.zeros((3000, 1)),
+                np.zeros(1),
+            ),
+        ),
+    ],
+)
+def test_an_export_with_sound_checksums_and_unsound_parts_is_refused(model, home, tmp_path):
+    write_export(ModelStore(home).add("mine", model), tmp_path / "export")
+    with pytest.raises(DamagedStore, match=r"export.*cannot"):
+        installing.read_models(str(tmp_path / "export"))

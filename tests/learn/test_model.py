@@ -84,3 +84,9 @@ def test_an_empty_folder_is_filled_and_not_replaced(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     quiet_model().save(Path())
     assert sorted(map(str, Path().iterdir())) == ["encoder.json", "linear.safetensors", "manifest.json"]
+
+
+def test_another_programs_manifest_is_left_alone(tmp_path):
+    (tmp_path / "manifest.json").write_text('{"manifest_version": 3}')
+    with pytest.raises(MalsieveError, match=r"holds manifest\.json.*Use a new folder"):
+        quiet_model().save(tmp_path)

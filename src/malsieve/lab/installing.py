@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from malsieve.core.errors import MalsieveError
+from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.core.progress import Progress, silent
 from malsieve.learn.manifest import MANIFEST
 from malsieve.store.download import PATIENCE, download, is_offline
@@ -29,22 +29,55 @@ def read_models(source: str, progress: Progress = silent) -> list[tuple[str, "Mo
     from malsieve.store.exports import read_export
 
     if source.lower().startswith(("http://", "https://")):
-        return [read_export(_downloaded(source, progress), shown(source))]
+        return [_tried(*read_export(_downloaded(source, progress), shown(source)), shown(source))]
     path = Path(source).expanduser()
     if not path.exists():
         raise MalsieveError(f"{path} does not exist.")
     if (path / MANIFEST).exists():
         located = Located.at(path)
-        return [(located.name, located.load())]
+        return [_tried(located.name, located.load(), path)]
     if found := releases_at(path):
-        try:
-            return [(release.name, release.read(file)) for release, file in found]
-        except MalsieveError as error:
-            raise MalsieveError(f"{error}. Fetch it again from {REPOSITORY} on Hugging Face.") from error
+        return [_published(release, file) for release, file in found]
     if path.is_file() and not path.name.startswith("EMBER2024_"):
-        return [read_export(path, path)]
+        return [_tried(*read_export(path, path), path)]
     published = ", ".join(release.file_name for release in RELEASES)
     raise MalsieveError(f"Found no model at {path}: expected a {MANIFEST}, an export, or one of {published}.")
+
+
+def open_model(home: Path, model: str) -> tuple[str, "Model"]:
+    """A model by folder or name, or straight from an export or EMBER2024's files, with nothing stored."""
+    path = Path(model).expanduser()
+    if path.exists() and (found := releases_at(path)):
+        release, file = found[0]
+        if len(found) > 1:
+            log.warning("Using %s. For another of the folder's models, name its file.", file.name)
+        return _published(release, file)
+    if path.is_file():
+        return read_models(model)[0]
+    located = ModelStore(home).find(model)
+    return located.name, located.load()
+
+
+def _published(release: Release, file: Path) -> tuple[str, "Model"]:
+    try:
+        return release.name, release.read(file)
+    except MalsieveError as error:
+        raise MalsieveError(f"{error}. Fetch it again from {REPOSITORY} on Hugging Face.") from error
+
+
+def _tried(name: str, model: "Model", origin: object) -> tuple[str, "Model"]:
+    """Checksums do not show that a model's parts fit together, and one that fails would fail every scan."""
+    from malsieve.detectors.judge import judge
+    from malsieve.learn.table import Table
+
+    try:
+        for part in (model, *model.companions.values()):
+            if part.score(Table(1)).shape != (1, len(part.manifest.families) or 1):
+                raise ValueError("it does not give one score for each answer")
+            judge(name, part, Table(1))
+    except Exception as error:
+        raise DamagedStore(origin, f"the model cannot score a file ({error})", "Train it again.") from error
+    return name, model
 
 
 def shown(source: str) -> str:

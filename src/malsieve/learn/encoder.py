@@ -125,10 +125,16 @@ class Encoder:
     def load(cls, folder: Path) -> Self:
         encoder = msgspec.json.decode((folder / _FILE).read_bytes(), type=cls)
         places_fit = all(0 <= place < encoder.vector_width for place in encoder.vector or ())
-        grams_fit = all(len(gram) in (1, 2) for gram in encoder.sequence + encoder.text)
+        grams_fit = all(map(_are_grams, (encoder.sequence, encoder.text)))
         if not (0 <= encoder.vector_width < 1 << 24 and places_fit and grams_fit):
             raise ValueError("its columns are out of range")
         return encoder
+
+
+def _are_grams(grams: Sequence[Gram]) -> bool:
+    """Encoding takes memory by the square of the words."""
+    words = {word for gram in grams for word in gram}
+    return len(words) <= MOST_WORDS and all(len(gram) in (1, 2) for gram in grams)
 
 
 def _sequence_name(gram: Gram) -> str:

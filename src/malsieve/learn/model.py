@@ -140,7 +140,10 @@ def check_destination(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise MalsieveError(f"{folder} is a file, and a model is a folder. Choose another name.")
-    own = {MANIFEST, *Manifest.read(folder).files} if (folder / MANIFEST).exists() else set()
+    try:
+        own = {MANIFEST, *Manifest.read(folder).files}
+    except DamagedStore:  # there is none, or it is another program's
+        own = set()
     for path in folder.rglob("*"):
         if not path.is_dir() and path.relative_to(folder).as_posix() not in own:
             raise MalsieveError(f"{folder} holds {path.name}, which is no part of a model. Use a new folder.")

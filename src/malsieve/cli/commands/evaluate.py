@@ -19,7 +19,7 @@ _MOST_FAMILIES = 15
 
 @app.command(epilog="Example: malsieve evaluate my-model apps.parquet --since 2017 --html report.html")
 def evaluate(
-    model: Annotated[str, typer.Argument(help="A model's folder, or the name of a stored or shipped one.")],
+    model: Annotated[str, typer.Argument(help="A model's folder, name or export, or an EMBER2024 file.")],
     data: Annotated[
         list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
     ] = None,
@@ -48,17 +48,16 @@ def evaluate(
     from malsieve.lab import evaluation, loading
     from malsieve.lab.dates import span
     from malsieve.lab.evaluation_page import write_evaluation_page
+    from malsieve.lab.installing import open_model
     from malsieve.lab.score_file import write_scores
     from malsieve.store.home import default_home
-    from malsieve.store.models import ModelStore
 
     for date in filter(None, (since, until)):
         span(date)
     refuse_to_overwrite(
         [Path(name) for name in (*(data or ()), labels, file_list) if name], [*filter(None, (scores, html))]
     )
-    located = ModelStore(default_home()).find(model)
-    loaded = located.load()
+    name, loaded = open_model(default_home(), model)
     with console.progress_bar() as progress:
         rows = loading.read(
             data or (),
@@ -79,7 +78,7 @@ def evaluate(
 
             result.figures.robustness = robustness(loaded, result.data, progress)
     if html:
-        write_evaluation_page(html, f"{located.name} on {', '.join(rows.sources)}", result)
+        write_evaluation_page(html, f"{name} on {', '.join(rows.sources)}", result)
     (console.say_json if json else _say)(result.figures)
 
 
