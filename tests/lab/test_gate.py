@@ -2,14 +2,19 @@
 
 import hashlib
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from malsieve.core.errors import MalsieveError
 from malsieve.lab import gate
 from malsieve.lab.calibration import calibrate
+from malsieve.lab.checks import record_of
+from malsieve.lab.dataset import Dataset
 from malsieve.learn.manifest import Threshold
+from malsieve.learn.table import Table
 from malsieve.store.clean_files import CleanFiles
 from malsieve.store.labels import Labels
 from malsieve.store.models import ModelStore
@@ -71,9 +76,10 @@ def test_a_new_feature_set_is_read_from_the_files_that_are_unchanged(home, launc
     assert f"could not be checked, as they have moved or changed: {changed}, {gone}" in str(trial)
 
 
-def test_a_model_of_another_feature_version_never_goes_live(store, home):
+@pytest.mark.parametrize("kind", [{}, {"alone": "never"}, {"target": "family", "families": ("a",)}])
+def test_a_model_of_another_feature_version_never_goes_live(store, home, kind):
     with pytest.raises(MalsieveError, match="trained on version 9 of the feature set 'pe-header'"):
-        gate.go_live(home, store.add("mine", quiet_model(feature_version=9)), force=True)
+        gate.go_live(home, store.add("mine", quiet_model(feature_version=9, **kind)), force=True)
 
 
 def test_calibration_passes_the_stated_share_and_keeps_the_files(home, launchers):
@@ -95,3 +101,12 @@ def test_too_few_files_raise_a_threshold_and_never_lower_one(home, launchers, ca
     ]
     assert kept.after == kept.before
     assert CleanFiles(home).files() == []
+
+
+def test_a_models_own_training_files_never_lower_its_threshold(home, launchers, caplog):
+    hashes = np.array([hashlib.sha256(path.read_bytes()).hexdigest() for path in launchers.values()], object)
+    record = record_of(Dataset(Table(4), np.zeros(4, np.int8), sha256=hashes[:4]))
+    model = replace(quiet_model(), attachments=record)
+    result = calibrate(home, "mine", model, launchers.values(), 0.34, jobs=1)
+    assert result.model.manifest.strict == model.manifest.strict
+    assert "mine was trained on 4 of these files" in caplog.text

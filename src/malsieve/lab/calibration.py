@@ -3,15 +3,18 @@
 import logging
 import math
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
 from malsieve.detectors.model_layer import feature_set_of
 from malsieve.engine.walk import StrPath
+from malsieve.lab.checks import was_trained_on
 from malsieve.lab.gate import clean_scores, remember_in_set, trusted
 from malsieve.lab.wording import percent
 from malsieve.learn.manifest import Manifest, Threshold
@@ -58,21 +61,24 @@ def calibrate(
         files = trusted(home, remember_in_set(collection, clean, str(manifest.feature_set), jobs, progress))
         by_hash = clean_scores(collection, name, model, files)
     scored = [(file.name, by_hash[file.sha256]) for file in files if file.sha256 in by_hash]
-    scores = [score for _, score in scored if not math.isnan(score)]
+    judged = {sha256: score for sha256, score in by_hash.items() if not math.isnan(score)}
+    scores = list(judged.values())
     if not scores:
         judged = f" It judges: {', '.join(manifest.types)}." if manifest.types else ""
         raise MalsieveError(f"None of the {len(files):,} clean files is one that {name} can score.{judged}")
-    if len(scores) < clean_needed(rate):
+    unseen = list(compress(scores, ~was_trained_on(model, judged)))
+    if learnt := len(scores) - len(unseen):
+        log.warning("%s was trained on %d of these files, so they cannot lower a threshold.", name, learnt)
+    if len(unseen) < clean_needed(rate):
         log.warning(
-            "%s clean files are too few to support a rate of %s, which takes %s. "
-            "Thresholds are only raised, to pass none of them.",
-            *(f"{len(scores):,}", percent(rate), f"{clean_needed(rate):,}"),
+            "%s clean files are too few to support a rate of %s, which takes %s. Thresholds are only raised.",
+            *(f"{len(unseen):,}", percent(rate), f"{clean_needed(rate):,}"),
         )
 
     def passing(threshold: Threshold | None) -> list[str]:
         return [file for file, score in scored if threshold and score > threshold.score]
 
-    fitted = _thresholds(manifest, scores, rate)
+    fitted = _thresholds(manifest, partial(_refitted, scores, unseen), rate)
     changes = {
         level: Change(before, fitted[level], passing(before), passing(fitted[level]))
         for level, before in (("strict", manifest.strict), ("loose", manifest.loose))
@@ -83,21 +89,25 @@ def calibrate(
     return Calibration(model.with_manifest(**fitted, notes=notes), len(scores), changes)
 
 
-def _thresholds(manifest: Manifest, scores: list[float], rate: float) -> dict[str, Threshold]:
+def _thresholds(
+    manifest: Manifest, refit: Callable[[Threshold | None, float], Threshold], rate: float
+) -> dict[str, Threshold]:
     """The threshold that flags is set for `rate`, and the other for its usual rate, on its own side."""
     if manifest.alone == "loose":
-        loose = _refitted(manifest.loose, scores, rate)
+        loose = refit(manifest.loose, rate)
         if manifest.strict is None:
             return {"loose": loose}
-        strict = _refitted(manifest.strict, scores, min(rate, STRICT_RATE))
+        strict = refit(manifest.strict, min(rate, STRICT_RATE))
         return {"strict": strict if strict.score > loose.score else loose, "loose": loose}
-    strict = _refitted(manifest.strict, scores, rate)
-    loose = _refitted(manifest.loose, scores, max(rate, LOOSE_RATE))
+    strict, loose = refit(manifest.strict, rate), refit(manifest.loose, max(rate, LOOSE_RATE))
     return {"strict": strict, "loose": loose if loose.score < strict.score else strict}
 
 
-def _refitted(earlier: Threshold | None, scores: list[float], rate: float) -> Threshold:
-    """A few quiet files are no ground for a lower threshold: it would flag much of what they do not show."""
+def _refitted(scores: list[float], unseen: list[float], earlier: Threshold | None, rate: float) -> Threshold:
+    """Any files may raise a threshold, but only enough unseen ones may lower it.
+
+    A few quiet files say little of the rest, and a model scores its own training files far lower than others.
+    """
+    floor = fit_threshold(unseen, rate) if len(unseen) >= clean_needed(rate) else earlier
     fitted = fit_threshold(scores, rate)
-    is_unfounded = len(scores) < clean_needed(rate)
-    return earlier if earlier and is_unfounded and fitted.score <= earlier.score else fitted
+    return floor if floor and fitted.score <= floor.score else fitted

@@ -1,14 +1,14 @@
 """What would make figures look better than they are (Pendlebury et al. 2019). Each check yields warnings."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
-from malsieve.lab.dataset import CLEAN, MALICIOUS, NO_GROUP, Dataset, Period
+from malsieve.lab.dataset import CLEAN, MALICIOUS, NO_GROUP, Dataset, Mask, Period
 from malsieve.lab.sources.columns import listing
 from malsieve.learn.model import Model
 
@@ -31,21 +31,34 @@ def record_of(data: Dataset) -> dict[str, bytes]:
 
 
 def leakage(model: Model, data: Dataset) -> Iterator[str]:
-    if TRAINED_ON not in model.attachments:
-        return
-    record = safetensors.numpy.load(model.attachments[TRAINED_ON])
-    if record["format"][0] != _FORMAT:
-        raise MalsieveError(f"The model's {TRAINED_ON} has an unknown format version. Upgrade malsieve.")
+    record = _record_in(model)
     for name, marks in _marks(data).items():
         if shared := np.isin(marks, record.get(name, [])).sum():
             yield f"Leakage: {shared:,} of {data.size:,} test rows share their {name} with training rows."
 
 
+def was_trained_on(model: Model, hashes: Iterable[str]) -> Mask:
+    return np.isin(_digests(hashes), _record_in(model).get("hash", []))
+
+
+def _record_in(model: Model) -> dict[str, NDArray[np.int64]]:
+    if TRAINED_ON not in model.attachments:
+        return {}
+    record: dict[str, NDArray[np.int64]] = safetensors.numpy.load(model.attachments[TRAINED_ON])
+    if record["format"][0] != _FORMAT:
+        raise MalsieveError(f"The model's {TRAINED_ON} has an unknown format version. Upgrade malsieve.")
+    return record
+
+
+def _digests(hashes: Iterable[str]) -> NDArray[np.int64]:
+    digests = (hashlib.blake2b(text.encode(), digest_size=8).digest() for text in hashes)
+    return np.frombuffer(b"".join(digests), "<i8")
+
+
 def _marks(data: Dataset) -> dict[str, NDArray[np.int64]]:
     marks = {} if data.groups is None else {"group": data.groups.astype(np.int64)}
     if data.sha256 is not None:
-        digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in data.sha256)
-        marks["hash"] = np.where(data.sha256 == "", NO_GROUP, np.frombuffer(digests, "<i8"))
+        marks["hash"] = np.where(data.sha256 == "", NO_GROUP, _digests(data.sha256))
     return marks
 
 

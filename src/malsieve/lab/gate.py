@@ -144,10 +144,11 @@ class Refused(MalsieveError):
 
 def try_model(home: Path, name: str, model: "Model") -> Trial:
     """Compare a model, which need not be stored yet, with the live one of that name."""
-    alarm = model.manifest.alarm
-    if alarm is None or model.manifest.feature_set is None:
+    if model.manifest.feature_set is None:
         return Trial()
     feature_set_of(name, model.manifest)
+    if (alarm := model.manifest.alarm) is None:
+        return Trial()
     files = [file for file in trusted(home, CleanFiles(home).files()) if _judges(model, file)]
     scores = clean_scores(home, name, model, files) if files else {}
     flagged = [file for file in files if scores.get(file.sha256, 0) > alarm.score]
