@@ -120,3 +120,9 @@ def test_ember2024_flags_the_packed_test_programs(home, reference_data, clamav_t
         reports = list(scanner.scan_all(programs))
     assert [report.verdict.is_flagged for report in reports] == [True] * 11
     assert all(sum(item.weight is not None for item in report.evidence) >= 3 for report in reports)
+
+
+def test_a_score_is_told_apart_from_its_threshold(home, program):
+    activate(home, "mine", arm_model(strict=Threshold(0.99329, 0.001)))
+    (evidence,) = layers(home)["mine"].inspect(program).evidence
+    assert evidence.detail.startswith("score 0.99331, above its strict threshold of 0.99329")

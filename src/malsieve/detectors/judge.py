@@ -59,13 +59,13 @@ def _as_lesser(evidence: Evidence, kind: str) -> Evidence:
 def _weigh(name: str, manifest: Manifest, score: float) -> Evidence:
     strict, loose, alarm = manifest.strict, manifest.loose, manifest.alarm
     if strict and score > strict.score:
-        detail = f"above {_described('strict', strict)}"
+        detail = _compared(score, "strict", strict)
     elif loose and score > loose.score:
-        detail = f"above {_described('loose', loose)}"
+        detail = _compared(score, "loose", loose)
     else:
         lowest = loose or strict
-        detail = f", not above {_described('loose' if loose else 'strict', lowest)}" if lowest else ""
-        return Evidence(name, "score", f"score {score:.3f}{detail}", score)
+        detail = _compared(score, "loose" if loose else "strict", lowest) if lowest else f"score {score:.3f}"
+        return Evidence(name, "score", detail, score)
     if alarm is None or score <= alarm.score:
         level = Level.LOOSE
         detail += ", which does not flag by itself"
@@ -73,10 +73,13 @@ def _weigh(name: str, manifest: Manifest, score: float) -> Evidence:
         level = Level.STRICT
     else:
         level = Level.ALERT
-    return Evidence(name, manifest.finds, f"score {score:.3f}, {detail}", score, level)
+    return Evidence(name, manifest.finds, detail, score, level)
 
 
-def _described(which: str, threshold: Threshold) -> str:
+def _compared(score: float, which: str, threshold: Threshold) -> str:
+    """With the digits that it takes to tell the two apart: thresholds often lie very near 1."""
+    digits = next((n for n in range(3, 16) if round(score, n) != round(threshold.score, n)), 3)
     return (
-        f"its {which} threshold of {threshold.score:.3f} (set for {threshold.rate * 100:.2g}% false alarms)"
+        f"score {score:.{digits}f}, {'above' if score > threshold.score else 'not above'} its {which} "
+        f"threshold of {threshold.score:.{digits}f} (set for {threshold.rate * 100:.2g}% false alarms)"
     )
