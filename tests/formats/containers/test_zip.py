@@ -128,3 +128,10 @@ def test_a_large_encrypted_entry_opens_with_the_second_password(cipher):
     content = zlib.compress(bytes(range(256)) * 5000, 0)
     archive = made(f"7z a -mx0 -psecret -mem={cipher} out.zip in", content)
     assert opened(archive, passwords=("infected", "secret")).contents == [content]
+
+
+def test_a_malformed_deflate64_code_table_is_damage():
+    archive = zip_of({"a": bytes.fromhex("05075651a13649d455020157d8abbc30")}, zipfile.ZIP_STORED)
+    assert opened(patched(patched(archive, b"PK\1\2", 10, "<H", 9), b"PK\3\4", 8, "<H", 9)).reasons == {
+        "damaged"
+    }
