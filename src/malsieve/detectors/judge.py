@@ -22,7 +22,9 @@ def judge(name: str, model: "Model", table: "Table") -> Finding:
     if math.isnan(best):  # the method abstained
         return NOTHING
     if model.manifest.target == "family":
-        (family,) = model.families(scores)
+        from malsieve.learn.conformal.carried import named_families
+
+        (family,) = named_families(model, table, scores)
         closest = model.manifest.families[scores.argmax()]
         detail = (
             f"resembles {family}" if family == closest else f"of no known family; the closest is {closest}"

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from malsieve.lab.dataset import MALICIOUS, Dataset, Period
 from malsieve.lab.rejection import Rejection, rejection
 from malsieve.learn import metrics
+from malsieve.learn.conformal.carried import named_families
 from malsieve.learn.metrics import Confusion, Interval
 from malsieve.learn.model import UNKNOWN, Model
 from malsieve.learn.table import Indices
@@ -136,7 +137,7 @@ def naming(model: Model, data: Dataset, scores: NDArray[np.float64], length: Per
     known = {name.casefold(): name for name in model.manifest.families}
     given = () if data.families is None else data.families
     truth = np.array([known.get(name.casefold(), name) for name in given], object)
-    answers = np.array(model.families(scores), object)
+    answers = np.array(named_families(model, data.table, scores), object)
     right = truth == answers
     periods = [
         NamingPeriod(

@@ -16,6 +16,7 @@ from malsieve.core.mnemonics import spell
 from malsieve.core.progress import Progress, silent
 from malsieve.lab.dataset import CLEAN, Dataset
 from malsieve.lab.figures import Robustness
+from malsieve.learn.conformal.carried import named_families
 from malsieve.learn.hmm.rows import as_sequences
 from malsieve.learn.model import Model
 from malsieve.learn.table import Ragged
@@ -105,5 +106,5 @@ def _share_right(model: Model, data: Dataset) -> float:
     scores = model.score(data.table)
     if model.manifest.target == "label" or data.families is None:
         return float(model.flags(scores).mean())
-    answers = zip(model.families(scores), data.families, strict=True)
+    answers = zip(named_families(model, data.table, scores), data.families, strict=True)
     return float(np.mean([answer.casefold() == family.casefold() for answer, family in answers]))

@@ -10,6 +10,7 @@ from malsieve.core.files import replacing
 from malsieve.core.progress import Progress, silent
 from malsieve.lab.dataset import UNLABELLED, Dataset
 from malsieve.lab.evaluation import Evaluation, matched_to, of_judged_type, score_all
+from malsieve.learn.conformal.carried import named_families
 from malsieve.learn.model import UNKNOWN, Model
 
 
@@ -24,7 +25,7 @@ def write_scores(
     scores[~counted] = score_all(model, data.take(~counted).table, progress)
     judged = of_judged_type(model.manifest, data.types, data.size) & ~np.isnan(scores[:, 0])
     if model.manifest.target == "family":
-        predictions = pa.array(np.where(judged, model.families(scores), UNKNOWN))
+        predictions = pa.array(np.where(judged, named_families(model, data.table, scores), UNKNOWN))
     else:
         predictions = pa.array(model.flags(scores) & judged).cast(pa.int8())
     facts = {"path": data.paths, "sha256": data.sha256, "date": data.dates, "family": data.families}
