@@ -132,6 +132,31 @@ def test_families_and_unknown():
     assert (figures.accuracy, figures.macro_f1) == pytest.approx((2 / 3, 2 / 3))
 
 
+def test_a_new_family_is_unknown_however_sure_the_trees_are():
+    random = np.random.default_rng(0)
+
+    def members(**calls):
+        families = np.repeat(list(calls), 40).astype(object)
+        tokens = Ragged.of([f"api:{n}" for n in calls[name] if random.random() < 0.95] for name in families)
+        return Dataset(Table(len(families), tokens=tokens), np.ones(len(families), np.int8), families)
+
+    known = {"a": range(20), "b": range(20, 40)}
+    namer, unseen = train(members(**known), replace(QUICK, target="family")), members(**known, new=range(10))
+    assert namer.families(namer.score(unseen.table)).count("unknown") < 20
+    answers = {each.family: each.answers for each in evaluate(namer, unseen).figures.families}
+    assert answers["new"]["unknown"] >= 38
+    assert min(answers["a"]["a"], answers["b"]["b"]) >= 38
+
+
+def test_a_few_selected_features_all_get_a_say():
+    """Or one clean row that fools the first of them scores as high as any malware."""
+    labels = np.arange(40, dtype=np.int8) % 2
+    columns = np.tile(labels, (6, 1)).astype(float)
+    columns[np.arange(6), 2 * np.arange(6)] = 1
+    table = Table(40, numbers=dict(zip("abcdef", columns, strict=True)))
+    assert train(Dataset(table, labels), Plan(select=6)).manifest.strict.recall == 1
+
+
 def test_a_model_judges_only_the_types_that_it_learnt(caplog):
     types = np.array(["text", *["pe"] * 199], object)
     trained = train(replace(rows(200), types=types), QUICK)

@@ -108,7 +108,7 @@ def settings(lesson: Lesson, width: int) -> dict[str, Any]:
     detects = lesson.target == "label"
     small_leaf = int(np.clip(len(lesson.classes) // 20, 1, 20))
     # Many columns separate a few rows equally well, and trees that see most of them all pick the same.
-    few_columns = min(0.5, max(len(lesson.classes) / 2000, width**-0.5))
+    columns = min(0.5 if width > 20 else 1.0, max(len(lesson.classes) / 2000, width**-0.5))
     return {
         "objective": "binary" if detects else "multiclass",
         "num_class": lesson.outputs,
@@ -119,7 +119,7 @@ def settings(lesson: Lesson, width: int) -> dict[str, Any]:
         "min_data_in_leaf": lesson.number("min-leaf", small_leaf),
         "min_data_in_bin": min(3, small_leaf),
         "lambda_l2": lesson.number("l2", 1.0),
-        "feature_fraction": lesson.number("columns", few_columns if width > 20 else 1.0),
+        "feature_fraction": lesson.number("columns", columns),
         "bagging_fraction": lesson.number("rows", 1.0),
         "bagging_freq": 1,
         "seed": lesson.seed,
