@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
 
-import msgspec
 import typer
 
+from malsieve.core.documents import encode_json
 from malsieve.core.progress import Progress, silent
 from malsieve.core.text import printable
 
@@ -42,8 +42,8 @@ def say_line(line: str) -> None:
 
 
 def say_json(document: object) -> None:
-    """One line of JSON on stdout. It takes dataclasses and Structs, and writes NaN as null."""
-    say_line(json.dumps(json.loads(msgspec.json.encode(document))))
+    """One line of JSON on stdout. NaN becomes null."""
+    say_line(json.dumps(json.loads(encode_json(document))))
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

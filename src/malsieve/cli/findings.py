@@ -26,7 +26,7 @@ class Tally:
     def add(self, report: Report) -> None:
         self.verdicts[report.verdict] += 1
         self.size += report.size or 0
-        self.unscored += all(part.score is None for part in report.walk())
+        self.unscored += report.sha256 is not None and all(part.score is None for part in report.walk())
 
     def skip(self, path: str, kind: str) -> None:
         self.skipped[kind] += 1

@@ -52,6 +52,11 @@ def run(command: Callable[[], object]) -> None:
     logging.getLogger("malsieve").addHandler(console.LogHandler())
     try:
         command()
+    except SystemExit as stop:
+        # Typer and rich answer a closed pipe, or input that ends too soon, with 1.
+        if isinstance(stop.__context__, BrokenPipeError | typer.Abort):
+            sys.exit(ERROR_EXIT)
+        raise
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(ERROR_EXIT)

@@ -1,4 +1,4 @@
-"""JSON documents that carry a `format` version."""
+"""JSON documents. Those that are stored carry a `format` version."""
 
 from typing import TypeVar
 
@@ -11,6 +11,11 @@ T = TypeVar("T")
 
 class _Versioned(msgspec.Struct):
     format: int
+
+
+def encode_json(value: object) -> bytes:
+    """It takes dataclasses, Structs and numpy's numbers, which pass for floats until they are encoded."""
+    return msgspec.json.encode(value, enc_hook=lambda number: number.item())
 
 
 def decode_document(content: bytes, kind: type[T], version: int, origin: object, fix: str) -> T:

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from importlib.resources import files
 
-import msgspec
 from starlette import routing
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from malsieve.core.documents import encode_json
 from malsieve.core.errors import MalsieveError
 from malsieve.core.report import Report
 from malsieve.core.text import valid_text
@@ -60,7 +60,7 @@ def _pages(api: list[Route]) -> list[Route]:
         fixed("/review.css", styles, "text/css"),
         fixed("/review.js", (static / "review.js").read_bytes(), "text/javascript"),
         fixed("/docs", openapi.reference_page(api).encode(), "text/html"),
-        fixed("/openapi.json", msgspec.json.encode(openapi.document(api)), "application/json"),
+        fixed("/openapi.json", encode_json(openapi.document(api)), "application/json"),
     ]
 
 
@@ -85,5 +85,5 @@ def _problem(status: int, message: str, headers: Mapping[str, str] | None = None
 
 
 def _json(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    content = value.to_json() if isinstance(value, Report) else msgspec.json.encode(value)
+    content = value.to_json() if isinstance(value, Report) else encode_json(value)
     return Response(content, status, headers, "application/json")
