@@ -2,6 +2,7 @@ import getpass
 import hashlib
 import os
 import shutil
+import time
 
 import pytest
 import yara_x
@@ -13,7 +14,8 @@ from malsieve.detectors.yara import is_hint
 from malsieve.engine import policy
 from malsieve.engine.reading import opened
 from malsieve.formats.sample import Sample
-from malsieve.store.signatures.sources import SourceLevel
+from malsieve.store.signatures.compiled import compile_sources
+from malsieve.store.signatures.sources import SourceLevel, discover
 from malsieve.store.signatures.stored import RuleStore
 
 DATA = b"a harmless marker"
@@ -51,13 +53,43 @@ def names(home, *rules, **options):
         (f"{SHA256}  sample.bin\n", "sample.bin"),
         (f'sha256,name\n"{SHA256}","Family"\n', "Family"),
         (f"{SHA256};Some campaign\n", "Some campaign"),
+        (f"{MD5} *sample.bin;a note\n", "sample.bin"),
+        (f"sha256\tname\tseen\n{SHA256}\tFamily\t2024-01-02\n", "Family"),
+        (f'# seen,md5,sha256,name\n"2024-01-02", "{"0" * 32}", "{SHA256}", "", "Family"\n', "Family"),
         (f"{MD5}:{len(DATA)}:Win.Test\n", "Win.Test"),
         (f"{SHA256}:*:Win.Test:73\n", "Win.Test"),
     ],
 )
-def test_hash_lists_as_people_write_them(home, write, text, name):
-    (found,) = evidence(home, write(list_txt=text))
-    assert (found.name, found.level) == (name, "match")
+def test_hash_lists_as_people_write_them(home, write, text, name, caplog):
+    (found,) = evidence(home, write(list_txt=text, README="Our lists."))
+    assert (found.name, found.level, caplog.text) == (name, "match", "")
+
+
+@pytest.mark.parametrize("text", [SHA256.encode("utf-16-le").decode(), RULE, f"a\nb\nc\n{MD5}"])
+def test_what_may_hold_signatures_is_not_passed_over_in_silence(home, write, text, caplog):
+    assert names(home, write(a_yar=RULE, more_txt=text)) == ["Marker"]
+    assert "more.txt: passed over" in caplog.text
+
+
+def test_a_list_of_false_positives_allows(home, write):
+    (found,) = evidence(home, write(**{"falsepositive-hashes_txt": f"{SHA256};a clean tool"}))
+    assert found.level == "allowed"
+
+
+def test_a_changing_feed_does_not_fill_the_cache(home, write):
+    names(home, write(other_txt=MD5))
+    for feed in (SHA1, SHA256):
+        for compiled in home.glob("cache/signatures/*"):
+            os.utime(compiled, (time.time() - 2 * 24 * 3600,) * 2)
+        names(home, write(feed_txt=feed))
+    assert len(list(home.glob("cache/signatures/*"))) == 2
+
+
+def test_a_read_only_store_still_gives_its_compiled_rules(home, write, monkeypatch):
+    rules = write(a_yar=RULE)
+    names(home, rules)
+    monkeypatch.setattr(os, "access", lambda *_: False)  # modes do not bind root
+    assert compile_sources([discover(rules)], home).rules_file.is_relative_to(home)
 
 
 def test_a_clamav_hash_needs_its_size_too(home, write):

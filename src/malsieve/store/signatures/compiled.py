@@ -22,7 +22,9 @@ from malsieve.store.signatures.sources import RuleSource, SourceLevel
 log = logging.getLogger(__name__)
 
 _FORMAT = 1
-_KEPT_UNUSED_SECONDS = 30 * 24 * 3600
+_DAY = 24 * 3600
+_DAYS_KEPT_UNUSED = 30
+_DAYS_KEPT_OUTDATED = 1  # a scan that began before its rules changed may still need to start a worker
 _MOST_PROBLEMS_SHOWN = 20
 
 
@@ -52,16 +54,16 @@ class Compiled(msgspec.Struct, frozen=True):
 
 def compile_sources(sources: Sequence[RuleSource], home: Path) -> Compiled:
     """Warns of each skipped rule, and refuses a source with no usable one."""
-    folder = _cache_folder(home) / _fingerprint(sources)
-    compiled = _cached(folder) or _build(sources, folder)
+    cache = home / "cache" / "signatures"
+    name = f"{_fingerprint(sources)}.{_digest([source.name for source in sources])[:8]}"
+    compiled = _cached(cache / name) or _build(sources, _writable(cache) / name)
     # Those of stored sources were named when they were added.
     problems = [] if all(source.is_stored for source in sources) else compiled.problems
     for problem in problems[:_MOST_PROBLEMS_SHOWN]:
         log.warning("%s", problem)
     if len(problems) > _MOST_PROBLEMS_SHOWN:
-        log.warning(
-            "%s more are listed in %s", len(problems) - _MOST_PROBLEMS_SHOWN, folder / "compiled.json"
-        )
+        more = len(problems) - _MOST_PROBLEMS_SHOWN
+        log.warning("%s more are listed in %s", more, Path(compiled.folder, "compiled.json"))
     for source, rules, hashes in zip(sources, compiled.rule_counts, compiled.hash_counts, strict=True):
         if not rules + hashes:
             raise MalsieveError(
@@ -71,8 +73,7 @@ def compile_sources(sources: Sequence[RuleSource], home: Path) -> Compiled:
     return compiled
 
 
-def _cache_folder(home: Path) -> Path:
-    folder = home / "cache" / "signatures"
+def _writable(folder: Path) -> Path:
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):  # a read-only store, as in a container
@@ -86,16 +87,21 @@ def _fingerprint(sources: Sequence[RuleSource]) -> str:
     compiler = find_spec("yara_x")  # compiled rules load only in the yara-x that made them
     files = [Path(str(compiler and compiler.origin)), *(file for source in sources for file in source.files)]
     stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in map(Path.stat, files)]
-    return hashlib.sha256(ascii((_FORMAT, list(sources), stamps)).encode()).hexdigest()[:32]
+    return _digest((_FORMAT, list(sources), stamps))[:32]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()
 
 
 def _cached(folder: Path) -> Compiled | None:
     try:
         compiled = msgspec.json.decode((folder / "compiled.json").read_bytes(), type=Compiled)
         is_whole = all((folder / name).stat().st_size == size for name, size in compiled.sizes.items())
-        os.utime(folder)
     except (OSError, msgspec.DecodeError):
         return None
+    with contextlib.suppress(OSError):  # a read-only store
+        os.utime(folder)
     return compiled if is_whole and compiled.folder == str(folder) else None
 
 
@@ -103,7 +109,7 @@ def _build(sources: Sequence[RuleSource], folder: Path) -> Compiled:
     from malsieve.store.signatures.hash_index import HashIndexBuilder
     from malsieve.store.signatures.yara_rules import compile_rules
 
-    _forget_unused(folder.parent)
+    _forget_unused(beside=folder)
     problems: list[str] = []
     hashes = HashIndexBuilder(problems)
     with replacing(folder / "rules.bin") as rules_file, replacing(folder / "hashes.db") as hashes_file:
@@ -123,8 +129,10 @@ def _build(sources: Sequence[RuleSource], folder: Path) -> Compiled:
     return compiled
 
 
-def _forget_unused(cache: Path) -> None:
-    for folder in cache.iterdir():
+def _forget_unused(beside: Path) -> None:
+    """Folders with one suffix come from the same sources, such as a feed that changes every hour."""
+    for folder in beside.parent.iterdir():
+        days = _DAYS_KEPT_OUTDATED if folder.suffix == beside.suffix else _DAYS_KEPT_UNUSED
         with contextlib.suppress(OSError):
-            if folder.stat().st_mtime < time.time() - _KEPT_UNUSED_SECONDS:
+            if folder.stat().st_mtime < time.time() - days * _DAY:
                 shutil.rmtree(folder)

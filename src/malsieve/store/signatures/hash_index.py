@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from malsieve.core.errors import DamagedStore
 from malsieve.core.report import Level
-from malsieve.store.signatures.sources import ALLOW_SUFFIXES, HASH, RuleSource, SourceLevel
+from malsieve.store.signatures.sources import HASH, RuleSource, SourceLevel, is_allow_list
 
 ALGORITHMS = {16: "md5", 20: "sha1", 32: "sha256"}
 
 _CLAMAV_LINE = re.compile(rf"({HASH}):(\d{{1,18}}|\*):([^:]+)(?::\d*){{0,2}}")
-_PLAIN_LINE = re.compile(rf"""["']?({HASH})["']?(?:[\s,;]+(.*))?""")
+_CHECKSUM_LINE = re.compile(rf"({HASH})(?: +\*?([^,;\t]*))?")
+_HASH = re.compile(HASH)
+_SEPARATOR = re.compile(r"[,;\t]")
 _MOST_BAD_LINES_NAMED = 5
 
 
@@ -56,7 +58,7 @@ class HashIndexBuilder:
                 if entry := _parse(line):
                     self.algorithms.add(ALGORITHMS[len(entry[0])])
                     yield entry
-                elif line.strip(",;") and not line.startswith("#"):
+                elif line.strip(",;") and not line.startswith("#") and not _is_header(number, line):
                     bad_lines += 1
                     if bad_lines <= _MOST_BAD_LINES_NAMED:
                         self._problems.append(f"{file}:{number}: skipped, as it is no hash: {line[:80]}")
@@ -65,17 +67,32 @@ class HashIndexBuilder:
 
 
 def _level(source: RuleSource, file: Path) -> Level:
-    if file.suffix.lower() in ALLOW_SUFFIXES:
+    if is_allow_list(file):
         return Level.ALLOWED
     return Level.HINT if source.level is SourceLevel.HINT else Level.MATCH
 
 
+def _is_header(number: int, line: str) -> bool:
+    return number == 1 and bool(re.search(r"md5|sha-?(1|256)|^\W*hash", line, re.IGNORECASE))
+
+
 def _parse(line: str) -> tuple[bytes, int | None, str] | None:
-    if found := _PLAIN_LINE.fullmatch(line):
-        return bytes.fromhex(found[1]), None, (found[2] or "").strip("\"'*,; ")
+    if found := _CHECKSUM_LINE.fullmatch(line):
+        return bytes.fromhex(found[1]), None, found[2] or ""
     if found := _CLAMAV_LINE.fullmatch(line):
         return bytes.fromhex(found[1]), None if found[2] == "*" else int(found[2]), found[3]
-    return None
+    return None if line.startswith("#") else _parse_row(line)
+
+
+def _parse_row(line: str) -> tuple[bytes, None, str] | None:
+    """A table's row gives its longest hash, in whichever column, named by the next text."""
+    fields = [field.strip("\"' ") for field in _SEPARATOR.split(line)]
+    if found := _CHECKSUM_LINE.fullmatch(fields[0]):
+        fields[:1] = found[1], found[2] or ""
+    if not (digest := max(filter(_HASH.fullmatch, fields), key=len, default="")):
+        return None
+    names = (field for field in fields[fields.index(digest) :] if field and not _HASH.fullmatch(field))
+    return bytes.fromhex(digest), None, next(names, "")
 
 
 class HashIndex:

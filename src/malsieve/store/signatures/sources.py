@@ -1,5 +1,6 @@
 """A file or folder of signatures, sorted by kind."""
 
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ from pathlib import Path
 
 from malsieve.core.errors import MalsieveError
 
+log = logging.getLogger(__name__)
+
 _YARA_SUFFIXES = {".yar", ".yara", ".yr", ".rule", ".rules"}
-ALLOW_SUFFIXES = {".fp", ".sfp"}
-_HASH_SUFFIXES = {".hdb", ".hsb", ".hdu", ".hsu", ".md5", ".sha1", ".sha256", *ALLOW_SUFFIXES}
+_ALLOW_SUFFIXES = {".fp", ".sfp"}
+_HASH_SUFFIXES = {".hdb", ".hsb", ".hdu", ".hsu", ".md5", ".sha1", ".sha256", *_ALLOW_SUFFIXES}
 _MAYBE_HASH_SUFFIXES = {"", ".txt", ".csv", ".tsv", ".list", ".lst", ".hashes"}
 _UNREADABLE_CLAMAV_SUFFIXES = {
     *(".cvd", ".cld", ".cud", ".ndb", ".ndu", ".ldb", ".ldu", ".mdb", ".mdu", ".msb", ".msu", ".imp"),
@@ -19,7 +22,8 @@ _UNREADABLE_CLAMAV_SUFFIXES = {
 }
 
 HASH = r"(?:[0-9a-fA-F]{64}|[0-9a-fA-F]{40}|[0-9a-fA-F]{32})"
-_STARTS_WITH_HASH = re.compile(rf"""\W*{HASH}\b""")
+_STARTS_A_FIELD = re.compile(rf"(?:^|[,;\t])\W*{HASH}\b")
+_FALSE_POSITIVES = re.compile(r"false[-_]?positive", re.IGNORECASE)  # how Loki's sets name an allow-list
 RULE_HEADING = re.compile(r"^[ \t]*((?:(?:private|global)\s+)*)rule\s+(\w+)", re.MULTILINE)
 INCLUDE = re.compile(r'^[ \t]*include\s+"([^"\n]+)"', re.MULTILINE)
 _BLOCK_COMMENT = re.compile(r"^[ \t]*/\*.*?\*/", re.MULTILINE | re.DOTALL)
@@ -55,7 +59,7 @@ def discover(path: Path, level: SourceLevel = SourceLevel.AUTO) -> RuleSource:
         raise MalsieveError(f"{path}: no such file or folder of rules.")
     if not path.is_dir() and not path.is_file():
         raise MalsieveError(f"{path}: rules must be in a regular file, since each worker reads them.")
-    files = sorted(_files_under(path)) if path.is_dir() else [path]
+    files = files_of(path)
     if unreadable := [file for file in files if file.suffix.lower() in _UNREADABLE_CLAMAV_SUFFIXES]:
         raise MalsieveError(
             f"{unreadable[0]}: of ClamAV's databases, only .hdb, .hsb, .fp, .sfp and YARA can be read. "
@@ -66,6 +70,15 @@ def discover(path: Path, level: SourceLevel = SourceLevel.AUTO) -> RuleSource:
     included = _included_by(yara)
     entries = [file for file in yara if file.resolve() not in included] or yara
     return RuleSource(str(path), tuple(entries), tuple(sorted(included)), tuple(hash_lists), level)
+
+
+def files_of(source: Path) -> list[Path]:
+    """All but the hidden ones, through links too."""
+    return sorted(_files_under(source)) if source.is_dir() else [source]
+
+
+def is_allow_list(file: Path) -> bool:
+    return file.suffix.lower() in _ALLOW_SUFFIXES or bool(_FALSE_POSITIVES.search(file.name))
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
@@ -86,9 +99,14 @@ def _is_hash_list(file: Path, is_named: bool) -> bool:
         return False
     with file.open(encoding="utf-8-sig", errors="replace") as text:
         head = list(islice((line for line in text if line.strip(" \t\n,;") and not line.startswith("#")), 20))
-    hashes = sum(bool(_STARTS_WITH_HASH.match(line)) for line in head)
+    hashes = sum(bool(_STARTS_A_FIELD.search(line)) for line in head)
+    has_rules = bool(RULE_HEADING.search("".join(head)))
     # A title and a header may come first. A stray hash in a README does not make it a list.
-    return hashes > 0 and not RULE_HEADING.search("".join(head)) and (is_named or len(head) - hashes <= 2)
+    if hashes and not has_rules and (is_named or len(head) - hashes <= max(hashes, 2)):
+        return True
+    if not is_named and (hashes or has_rules or (suffix and "\0" in "".join(head))):
+        log.warning("%s: passed over. If it holds signatures, save it as UTF-8 and name it by itself.", file)
+    return False
 
 
 def _included_by(files: list[Path]) -> set[Path]:
