@@ -5,6 +5,7 @@ import os
 import re
 
 from malsieve.core.clock import CLOCK
+from malsieve.core.errors import Abstain
 from malsieve.detectors.layer import NOTHING, Layer
 
 
@@ -24,6 +25,8 @@ class FaultyLayer(Layer):
                 bytearray(8 << 30)
             case b"raise":
                 raise IndexError("off the end")
+            case b"abstain":
+                raise Abstain("it is too short")
             case b"print":
                 os.write(1, b"noise from a library\n")
             case b"slow set-up":

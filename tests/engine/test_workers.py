@@ -54,6 +54,12 @@ def test_a_library_that_prints_does_not_disturb_the_answers():
     assert [report.verdict for report in examine(b"print", b"fine")] == ["clean", "clean"]
 
 
+@pytest.mark.parametrize(("deep", "notes"), [(False, []), (True, ["it is too short"])])
+def test_a_close_look_says_why_a_layer_abstained(deep, notes):
+    report = Examiner([FaultyLayer()], Limits(), (), deep).handle(Source("a", data=b"abstain"), print)
+    assert (report.verdict, [note.detail for note in report.evidence]) == ("clean", notes)
+
+
 def test_a_finding_outlives_a_later_crash(eicar):
     archive = BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:

@@ -60,7 +60,10 @@ class Layer:
         return NOTHING
 
     def elaborate(self, sample: Sample) -> Iterable[Evidence]:
-        """The costly look, such as attributions or emulation: only for flagged files, or with `--deep`."""
+        """The costly look, such as attributions: only for flagged files, or with `--deep`.
+
+        It gives notes alone, and has no side effect, since warming up runs it on specimens.
+        """
         return ()
 
 

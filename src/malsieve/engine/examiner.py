@@ -36,17 +36,26 @@ class Examiner:
     _layers_by_type: dict[str, list[Layer]] = field(default_factory=dict)
 
     def handle(self, source: Source | None, keep: Callable[[Report], None]) -> Report:
-        """With no source, it only loads the layers."""
+        """With no source, it only warms up."""
         if source is None:
-            with CLOCK.paused():
-                for layer in self.layers:
-                    layer.load()
+            self._warm_up()
             return Report(path="")
         try:
             with opened(source) as sample:
                 return _Examination(self, len(sample.data), keep).examine(sample)
         except Unread as unread:
             return self.salvage(source, Gap(unread.reason, unread.detail), [])
+
+    def _warm_up(self) -> None:
+        """The costly look reaches every kernel. The cheap one is left out: it may record a file."""
+        from malsieve.engine.specimens import specimens
+
+        with CLOCK.paused():
+            for layer in self.layers:
+                layer.load()
+            for sample in map(Sample, specimens()):
+                _elaborate(self.layers_for(sample.type), sample, Report(path=""))
+                list(containers.unpack(sample, Unpacking(self.limits)))
 
     def salvage(self, source: Source | None, gap: Gap, kept: list[Report]) -> Report:
         """What was found before the worker died still stands."""
@@ -121,6 +130,10 @@ class _Examination:
         report.layers[layer.name] = layer.version
         try:
             finding = layer.inspect(sample)
+        except Abstain as reason:
+            if self._examiner.deep:  # or `explain` would say that it looked and found nothing
+                report.evidence.append(Evidence(layer.name, "abstained", valid_text(str(reason))))
+            return None
         except Exception as error:
             _add_gap(report, error, layer.name)
             return None
