@@ -43,7 +43,9 @@ def test_a_restart_does_only_what_is_left(files):
     with pytest.raises(KeyboardInterrupt):
         run(files, stop_at=7)
     assert not (files / "out" / "_SUCCESS").exists()
+    (cut_short := files / "out" / ".0123456789abcdef.partial").touch()
     assert (run(files), run(files)) == ("ghij", "")
+    assert not cut_short.exists()
     assert output(files) == "abcdefghij"
     assert (files / "out" / "_SUCCESS").exists()
 

@@ -2,10 +2,13 @@ import hashlib
 import io
 import json
 import os
+import sys
+import tempfile
 
 import pytest
 
 import malsieve
+from malsieve.engine.inputs import listed_in
 from malsieve.engine.reading import MOST_BYTES_HELD
 from malsieve.engine.walk import walk
 from malsieve.store.labels import Labels
@@ -47,6 +50,22 @@ def test_a_long_stream_is_read_to_its_end(scanner):
         len(data),
         hashlib.sha256(data).hexdigest(),
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_long_stream_leaves_nothing_for_a_kill_to_strand(scanner, tmp_path, monkeypatch, eicar):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with scanner.receiving(io.BytesIO(eicar + bytes(2 << 20)), "upload") as source:
+        assert scanner.submit(source).result().verdict == "malicious"
+        assert list(tmp_path.iterdir()) == []
+
+
+def test_file_lists_as_people_save_them(tmp_path):
+    (listing := tmp_path / "list.txt").write_text("\ufeffa b\r\n  \r\nc", encoding="utf-8", newline="")
+    assert list(listed_in(str(listing))) == ["a b", "c"]
+    listing.write_text("a\n", encoding="utf-16")
+    with pytest.raises(malsieve.MalsieveError, match="UTF-8"):
+        list(listed_in(str(listing)))
 
 
 def test_a_text_file_object_is_refused(scanner):

@@ -1,9 +1,13 @@
 """Writing files so that a kill or a full disk leaves the old content or the new, never a part."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+SCRATCH_NAME = re.compile(r"\.[0-9a-f]{16}\.partial")
+"""What `replacing` leaves behind when it is killed."""
 
 
 @contextmanager

@@ -3,14 +3,16 @@
 import logging
 from collections.abc import Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import IO, Any
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.extras import needs_extra
-from malsieve.core.limits import MIB
+from malsieve.core.limits import GIB, MIB
+from malsieve.core.text import valid_text
 from malsieve.engine.kit import Kit
 from malsieve.engine.pool import usable_cores
+from malsieve.engine.source import Source
 from malsieve.engine.worker import Handler
 from malsieve.engine.workers import Item, Result, Workers
 
@@ -21,12 +23,12 @@ with needs_extra("dask"):
 log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
+_LONGEST_STREAM = GIB  # it travels through the scheduler, in memory
 
 
 class Cluster(Workers):
     batch_items = 256
     batch_bytes = 32 * MIB
-    longest_message = 1024 * MIB
 
     def __init__(self, address: str, jobs: int | None = None) -> None:
         self._resources = ExitStack()
@@ -41,6 +43,14 @@ class Cluster(Workers):
         future: Future[list[Result]] = Future()
         self._send(self._kit_of(handler), _Opaque(items), future)
         return future
+
+    def receiving(self, stream: IO[bytes], name: str) -> AbstractContextManager[Source]:
+        data = bytearray()
+        while chunk := stream.read(MIB):
+            data += chunk
+            if len(data) > _LONGEST_STREAM:
+                raise MalsieveError("A cluster takes streams of up to 1G. Give it a path or a URL instead.")
+        return nullcontext(Source(valid_text(name), len(data), data=bytes(data)))
 
     def close(self) -> None:
         self._resources.close()
@@ -112,4 +122,5 @@ def _itself(kit: Kit) -> Kit:
 
 
 def _run(kit: Kit, batch: _Opaque) -> list[Any]:
-    return kit.run(batch.items, distributed.get_worker().state.nthreads)
+    worker = distributed.get_worker()
+    return kit.run(batch.items, worker.state.nthreads, worker.local_directory)  # Dask clears it after a kill

@@ -28,7 +28,9 @@ def listed_in(file_list: str) -> Iterator[str]:
     """The targets in a file, one a line. `-` is standard input."""
     with nullcontext(sys.stdin.buffer) if file_list == "-" else Path(file_list).open("rb") as lines:
         for line in lines:
-            if target := os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n"):
+            if b"\0" in line:
+                raise MalsieveError(f"{file_list} holds NUL bytes. Save it as UTF-8, with one path a line.")
+            if (target := os.fsdecode(line).removeprefix("\ufeff").rstrip("\r\n")).strip():
                 yield target
 
 

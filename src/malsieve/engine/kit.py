@@ -35,18 +35,18 @@ class Kit:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_unpacked": None}
 
-    def run(self, items: Sequence[Any], jobs: int) -> list[Any]:
+    def run(self, items: Sequence[Any], jobs: int, scratch: str) -> list[Any]:
         with _unpacking:
-            self._unpacked = self._unpacked or (Pool(jobs), self._unpack())
+            self._unpacked = self._unpacked or (Pool(jobs), self._unpack(scratch))
         pool, handler = self._unpacked
         return pool.submit(handler, items).result()
 
-    def _unpack(self) -> Any:
+    def _unpack(self, scratch: str) -> Any:
         if _installed() != self._versions:
             raise MalsieveError(
                 f"A worker has {_installed()}, and this machine {self._versions}. Install the same."
             )
-        folder = Path(tempfile.mkdtemp(prefix="malsieve-"))
+        folder = Path(tempfile.mkdtemp(prefix="malsieve-", dir=scratch))
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         for name, content in self._files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

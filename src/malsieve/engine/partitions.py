@@ -18,6 +18,7 @@ from typing import Generic, TypeVar
 import msgspec
 
 from malsieve.core.errors import MalsieveError
+from malsieve.core.files import SCRATCH_NAME
 from malsieve.core.progress import Progress
 from malsieve.engine.folders import output_folder
 from malsieve.engine.source import Source
@@ -79,14 +80,15 @@ class PartitionedJob(Generic[Result]):
 
     def _claim(self, folder: str, job: bytes) -> None:
         names = self._folder.names()
-        if all(name.endswith(".partial") for name in names):
+        cut_short = set(filter(SCRATCH_NAME.fullmatch, names))
+        if names == cut_short:
             self._folder.write("_job.json", job)
         elif "_job.json" not in names or self._folder.read("_job.json") != job:
             raise MalsieveError(
                 f"{folder} holds something other than this job's output. Choose a new folder."
             )
-        elif "_SUCCESS" in names:
-            self._folder.delete("_SUCCESS")
+        for name in cut_short | names & {"_SUCCESS"}:
+            self._folder.delete(name)
 
     def _keep_true_parts(self, backlog: "_Backlog") -> int:
         """Returns the next free number."""

@@ -28,7 +28,6 @@ class Pool(Workers):
 
     batch_items = 64
     batch_bytes = MIB
-    longest_message = MIB
 
     def __init__(self, jobs: int | None = None) -> None:
         if jobs is not None and jobs < 1:

@@ -17,7 +17,7 @@ from malsieve.detectors.layer import Layer, Missing, Settings
 from malsieve.detectors.layers import LAYERS
 from malsieve.engine import policy
 from malsieve.engine.examiner import Examiner
-from malsieve.engine.source import Source, from_stream
+from malsieve.engine.source import Source
 from malsieve.engine.walk import StrPath, file_source, path_list, walk
 from malsieve.engine.workers import start_workers
 from malsieve.store.home import default_home
@@ -101,7 +101,7 @@ class Scanner:
 
     def receiving(self, stream: IO[bytes], name: str) -> AbstractContextManager[Source]:
         """What is left of a binary stream, in a form that this Scanner's workers can reach."""
-        return from_stream(stream, name, self._workers.longest_message)
+        return self._workers.receiving(stream, name)
 
     def scan_all(self, paths: StrPath | Iterable[StrPath]) -> Iterator[Report]:
         """A Report for every file at or under the paths, in order, scanned in parallel."""
@@ -125,7 +125,7 @@ class Scanner:
         return future
 
     def warm(self) -> None:
-        """Start every worker and load the rules and models now. Raises MalsieveError if one will not load."""
+        """Start every worker, and load its rules, models and kernels. Raises MalsieveError if one fails."""
         for loading in [self._workers.submit(self._examiner, [None]) for _ in range(self.jobs)]:
             (report,) = loading.result()
             if report.gaps:

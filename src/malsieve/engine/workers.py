@@ -4,8 +4,10 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from typing import ClassVar, Self, TypeVar
+from contextlib import AbstractContextManager
+from typing import IO, ClassVar, Self, TypeVar
 
+from malsieve.engine.source import Source, from_stream
 from malsieve.engine.worker import Handler
 
 Item = TypeVar("Item")
@@ -22,7 +24,6 @@ class Workers(ABC):
     # Small files travel in batches, since a round trip costs more than scanning one.
     batch_items: ClassVar[int]
     batch_bytes: ClassVar[int]
-    longest_message: ClassVar[int]  # a longer stream reaches a worker as a file on this machine
 
     @abstractmethod
     def submit(self, handler: Handler[Item, Result], items: Sequence[Item]) -> Future[list[Result]]:
@@ -31,6 +32,10 @@ class Workers(ABC):
     @abstractmethod
     def close(self) -> None:
         """End the workers at once. Unfinished work fails."""
+
+    def receiving(self, stream: IO[bytes], name: str) -> AbstractContextManager[Source]:
+        """What is left of a binary stream, in a form that these workers can reach."""
+        return from_stream(stream, name)
 
     def map(
         self, handler: Handler[Item, Result], items: Iterable[Item], size: Callable[[Item], int]

@@ -19,14 +19,14 @@ import msgspec
 
 from malsieve.core.documents import decode_document
 from malsieve.core.errors import DamagedStore, MalsieveError
-from malsieve.core.files import replacing, sync_folder, write_atomically
+from malsieve.core.files import SCRATCH_NAME, replacing, sync_folder, write_atomically
 from malsieve.core.report import Report
 from malsieve.core.text import valid_text
 from malsieve.store.database import Database
 
 _FORMAT = 1
 _XOR_A5 = bytes(byte ^ 0xA5 for byte in range(256))
-_ENTRY_FILE = re.compile(r"[0-9a-f]{12}\.(json|inert)$|[0-9a-f]{16}\.partial$")
+_ENTRY_FILE = re.compile(rf"([0-9a-f]{{12}}\.(json|inert)|{SCRATCH_NAME.pattern})$")
 _CHUNK = 1 << 20
 
 

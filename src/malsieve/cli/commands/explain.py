@@ -11,7 +11,6 @@ from malsieve.cli import console, findings
 from malsieve.cli.scanner_options import ScannerOptions, with_scanner_options
 from malsieve.core.errors import MalsieveError
 from malsieve.core.report import Level, Report
-from malsieve.engine.source import from_stream
 from malsieve.engine.walk import file_source
 
 app = console.command()
@@ -33,8 +32,12 @@ def explain(
     if html and html.exists() and file != "-" and html.samefile(file):
         raise MalsieveError("--html names the file to explain. Give the page another name.")
     options.deep = True
-    reading = from_stream(sys.stdin.buffer, file) if file == "-" else nullcontext(file_source(file))
-    with options.scanner() as scanner, reading as source:
+    with (
+        options.scanner() as scanner,
+        scanner.receiving(sys.stdin.buffer, file)
+        if file == "-"
+        else nullcontext(file_source(file)) as source,
+    ):
         report = scanner.submit(source).result()
         if html:
             from malsieve.cli.explanation_page import write_explanation

@@ -8,6 +8,7 @@ import typer
 
 from malsieve.cli import console
 from malsieve.core.errors import MalsieveError
+from malsieve.core.text import valid_text
 from malsieve.store import quarantine
 from malsieve.store.home import default_home
 from malsieve.store.quarantine import Entry, Quarantine
@@ -23,13 +24,12 @@ _SHORTEST_PREFIX = 6
 
 @app.command("list", epilog="Example: malsieve quarantine list --json")
 def list_entries(
-    folder: Annotated[
-        Path | None, typer.Argument(help="The quarantine folder.", show_default="all that scans used")
-    ] = None,
+    named: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="The same as --dir.")] = None,
+    folder: Folder = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Show what is in quarantine."""
-    entries = sorted(_entries(folder).values(), key=lambda entry: entry.quarantined)
+    entries = sorted(_entries(named or folder).values(), key=lambda entry: entry.quarantined)
     if json:
         keys = ("id", "path", "sha256", "mode", "quarantined", "report")
         console.say_json([{key: getattr(entry, key) for key in keys} for entry in entries])
@@ -47,6 +47,7 @@ def restore(
     everything: Annotated[bool, typer.Option("--all", help="Restore every file.")] = False,
     to: Annotated[Path | None, typer.Option(help="Restore one file to this path instead.")] = None,
     folder: Folder = None,
+    json: console.JsonFlag = False,
 ) -> None:
     """Put files back, with the same bytes, mode and path. No existing file is replaced."""
     entries = _entries(folder)
@@ -58,10 +59,15 @@ def restore(
     failures = 0
     for record in dict.fromkeys(chosen):
         try:
-            console.say(f"Restored {quarantine.restore(record, to)}")
+            path = valid_text(str(quarantine.restore(record, to)))
         except (OSError, MalsieveError) as error:
             console.warn(f"error: {error}")
             failures += 1
+            continue
+        if json:
+            console.say_json({"id": record.stem, "path": path})
+        else:
+            console.say(f"Restored {path}")
     if failures:
         raise MalsieveError(f"{failures} of the files stayed in quarantine.")
 
