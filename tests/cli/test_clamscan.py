@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from malsieve.cli.clamscan.arguments import parse
+
 OURS = Path(sys.executable).with_name("malsieve-clamscan")
 
 
@@ -67,3 +69,8 @@ def test_only_malicious_files_are_moved_and_none_is_overwritten(clamscan, tmp_pa
 def test_errors_exit_2(clamscan, tmp_path, arguments):
     (tmp_path / "main.cvd").write_text("ClamAV-VDB:")
     assert clamscan(*arguments)[0] == 2
+
+
+def test_flags_without_effect_may_be_joined_to_others():
+    options = parse(["-rv", "in", "--scan-mail=no"])
+    assert (options.recursive, options.paths) == (True, ["in"])

@@ -30,7 +30,7 @@ _WITHOUT_EFFECT = re.compile(
     r"--(verbose|archive-verbose|debug|bell|leave-temps|force-to-disk|disable-cache|nocerts|normalize|"
     r"(scan|bytecode|phishing|heuristic|pcre)[\w-]*|(detect|include|exclude)-pua|"
     r"alert-(broken|macros|phishing|partition|encrypted-)[\w-]*|"
-    r"max-(embeddedpe|html\w+|scriptnormalize|ziptypercg|partitions|iconspe|rechwp3))(=.*)?|-[va]"
+    r"max-(embeddedpe|html\w+|scriptnormalize|ziptypercg|partitions|iconspe|rechwp3))(=.*)?"
 )
 _YES_OR_NO = re.compile(r"--([\w-]+)=(yes|true|no|false)", re.IGNORECASE)
 
@@ -75,6 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     add("paths", nargs="*", metavar="PATH", help="Files and folders, or - for standard input.")
     for flags, help in (_SWITCHES | _ON_BY_DEFAULT).items():
         add(*flags.split(), action=argparse.BooleanOptionalAction, default=flags in _ON_BY_DEFAULT, help=help)
+    add("-v", "-a", action="store_true", help=argparse.SUPPRESS)  # without effect, but may be joined, as -rv
     add("--database", "-d", type=Path, action="append", default=[], help="Hash lists or YARA rules.")
     add("--log", "-l", type=Path, metavar="FILE", help="Append the output to this file.")
     add("--file-list", "-f", metavar="FILE", help="Scan the paths in this file.")

@@ -99,7 +99,7 @@ def _gatekeeper(address: Address, token_file: Path | None) -> tuple["Gatekeeper"
     """And where its token came from."""
     with needs_extra("server"):
         import malsieve.server.http.daemon  # noqa: F401
-        from malsieve.server.http.access import Gatekeeper, own_token_file, read_token
+        from malsieve.server.http.access import Gatekeeper, new_token, own_token_file, read_token
 
     is_local = not isinstance(address, Tcp) or address.is_loopback
     if not token_file and (token := os.environ.get("MALSIEVE_TOKEN", "").strip()):
@@ -108,7 +108,10 @@ def _gatekeeper(address: Address, token_file: Path | None) -> tuple["Gatekeeper"
         raise MalsieveError(
             f"Other machines can reach {address}, so give --token-file, or set MALSIEVE_TOKEN."
         )
-    token_file = token_file or own_token_file(default_home())
+    try:
+        token_file = token_file or own_token_file(default_home())
+    except OSError:
+        return Gatekeeper(new_token(), is_local), "memory alone, as the store is read-only"
     return Gatekeeper(read_token(token_file), is_local), token_file
 
 

@@ -53,13 +53,17 @@ def read_token(file: Path) -> str:
     return token
 
 
+def new_token() -> str:
+    return secrets.token_urlsafe(32)
+
+
 def own_token_file(home: Path) -> Path:
     """A random token that only this user can read, made on first use."""
     file = home / "server-token"
     if not file.exists():
         with suppress(FileExistsError), replacing(file, exclusive=True) as scratch:
             scratch.touch(0o600)
-            scratch.write_text(secrets.token_urlsafe(32) + os.linesep)
+            scratch.write_text(new_token() + os.linesep)
     return file
 
 
