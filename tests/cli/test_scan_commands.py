@@ -30,6 +30,7 @@ def test_findings_come_worst_first_and_the_summary_counts_every_verdict(malsieve
     assert "yara: SUSP_Marker: red\\x1b[31m; $a at 0x2" in out
     assert "Layers: hashes, eicar, yara" in out
     assert "degraded" in out
+    assert "no model's score: 3 files" in out
 
 
 @pytest.mark.parametrize(
@@ -70,6 +71,15 @@ def test_a_terminal_gets_a_progress_bar_and_no_control_character_of_a_name(folde
     assert b"evil\\x1b]0;title\\x07" in shown
 
 
+def test_a_closed_pipe_is_quiet_and_never_says_that_malware_was_found(folder):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "malsieve", "scan", "--json", folder / "a-clean"]
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (2, b"")
+
+
 def test_the_calling_process_stays_light(folder):
     script = f"import malsieve, sys; malsieve.Scanner().scan({str(folder)!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
@@ -99,7 +109,8 @@ def test_quarantine_takes_only_malicious_files_and_gives_them_back(malsieve, fol
     assert sorted(path.name for path in folder.iterdir()) == ["a-clean", "b-hinted", "vault"]
     (entry,) = json.loads(malsieve("quarantine", "list", "--json").stdout)
     assert entry["report"]["verdict"] == "malicious"
-    malsieve("quarantine", "restore", folder / "c-bad")
+    restored = malsieve("quarantine", "restore", folder / "c-bad", "--json").stdout
+    assert json.loads(restored) == {"id": entry["id"], "path": entry["path"]}
     assert (folder / "c-bad").read_bytes() == eicar
 
 
@@ -109,6 +120,7 @@ def test_explain_shows_every_layer_and_writes_a_self_contained_page(malsieve, la
     assert "eicar: nothing found" in out
     assert "pe-starter" in out
     assert "<polyline" in html
+    assert "Nothing found by: hashes, eicar" in html
     assert "What moved the score of pe-starter" in html
     assert not any(outside in html for outside in ("src=", "href=", "<script"))
 

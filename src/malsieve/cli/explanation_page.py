@@ -16,17 +16,28 @@ _MOST_MEMBERS = 200
 
 def write_explanation(path: Path, report: Report, source: Source, limits: Limits) -> None:
     parts = [page.paragraph(page.badge(report.verdict)), _facts(report)]
+    notable = findings.worst_first(filter(findings.is_notable, list(report.walk())[1:]))
+    if notable:
+        rows = [(page.badge(m.verdict), _name(m, report), _decisive(m)) for m in notable[:_MOST_MEMBERS]]
+        parts.append(page.section("Members", page.table(("Verdict", "Member", "Found"), rows)))
     if report.gaps:
         gaps = page.table(("Reason", "What"), [(gap.reason, gap.detail) for gap in report.gaps])
         parts.append(page.section("Not read", gaps))
     parts.append(page.section("Layers", *_layers(report)))
     if profile := entropy_profile(source, limits):
         parts.append(page.section("Entropy", _entropy_plot(report, profile)))
-    notable = findings.worst_first(filter(findings.is_notable, list(report.walk())[1:]))
-    parts += map(_member, notable[:_MOST_MEMBERS])
+    parts += (_member(member) for member in notable[:_MOST_MEMBERS] if member.evidence)
     if len(notable) > _MOST_MEMBERS:
         parts.append(page.paragraph(f"{len(notable) - _MOST_MEMBERS:,} milder members are left to --json."))
     page.write_page(path, report.path, *parts)
+
+
+def _name(member: Report, container: Report) -> str:
+    return member.path.removeprefix(f"{container.path}!")
+
+
+def _decisive(report: Report) -> str:
+    return "; ".join(f"{e.layer}: {e.name}" for e in report.evidence if e.level is not Level.NOTE)
 
 
 def _member(member: Report) -> Markup:
@@ -50,20 +61,20 @@ def _facts(report: Report) -> Markup:
 
 
 def _layers(report: Report) -> list[Markup]:
-    rows: list[tuple[object, ...]] = []
-    charts = []
-    for layer, evidence in findings.by_layer(report).items():
-        contributions = [item for item in evidence if item.weight is not None]
-        others = [item for item in evidence if item.weight is None]
-        rows += [
-            (layer, "" if e.level is Level.NOTE else page.badge(e.level), e.name, e.detail) for e in others
-        ]
-        if not evidence:
-            rows.append((layer, "", "", "nothing found"))
-        if contributions:
-            values = [(item.detail, item.weight or 0) for item in contributions]
-            charts.append(plots.bars((f"What moved the score of {layer}", "Contribution"), values))
-    return [page.table(("Layer", "Level", "Name", "Detail"), rows), *charts]
+    """What decided the verdict, then what moved each score, then the remarks."""
+    plain = [item for item in findings.weightiest_first(report.evidence) if item.weight is None]
+    parts = []
+    if rows := [(page.badge(e.level), e.layer, e.name, e.detail) for e in plain if e.level is not Level.NOTE]:
+        parts.append(page.table(("Level", "Layer", "Name", "Detail"), rows))
+    layers = findings.by_layer(report)
+    for layer, evidence in layers.items():
+        if values := [(item.detail, item.weight) for item in evidence if item.weight is not None]:
+            parts.append(plots.bars((f"What moved the score of {layer}", "Contribution"), values))
+    if notes := [(e.layer, e.name, e.detail) for e in plain if e.level is Level.NOTE]:
+        parts.append(page.table(("Layer", "Note", "Detail"), notes))
+    if silent := [layer for layer, evidence in layers.items() if not evidence]:
+        parts.append(page.paragraph(f"Nothing found by: {', '.join(silent)}."))
+    return parts
 
 
 def _entropy_plot(report: Report, profile: list[tuple[int, float]]) -> Markup:

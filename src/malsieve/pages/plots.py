@@ -17,6 +17,7 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _WIDTH, _HEIGHT = 640, 320
 _LEFT, _RIGHT, _TOP, _BOTTOM = 62, 616, 18, 274
 _MOST_TICKS = 7
+_MOST_DOTS = 31  # a line through more points does not mark each
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,16 @@ def line_chart(
     """`marks` are labelled vertical lines, such as thresholds or alarms."""
 
     def draw(points: list[Point], colour: str) -> str:
-        path = " ".join(f"{px:.1f},{py:.1f}" for px, py in points + points[-1:])
+        path = " ".join(f"{px:.1f},{py:.1f}" for px, py in points)
         stroke = 'stroke-width="2" stroke-linejoin="round" stroke-linecap="round"'
-        return f'<polyline points="{path}" fill="none" stroke="{colour}" {stroke}/>'
+        line = f'<polyline points="{path}" fill="none" stroke="{colour}" {stroke}/>'
+        return line + _dots(points, colour, 3) if len(points) <= _MOST_DOTS else line
 
     return _figure(title, series, x, y, marks, draw)
 
 
 def scatter(title: str, series: Series, x: Axis, y: Axis, radius: float = 3) -> Markup:
-    def draw(points: list[Point], colour: str) -> str:
-        path = "".join(dict.fromkeys(f"M{px:.0f} {py:.0f}h0" for px, py in points))
-        stroke = f'stroke-width="{2 * radius}" stroke-linecap="round" opacity=".8"'
-        return f'<path d="{path}" stroke="{colour}" {stroke}/>'
-
-    return _figure(title, series, x, y, (), draw)
+    return _figure(title, series, x, y, (), lambda points, colour: _dots(points, colour, radius))
 
 
 def histogram(
@@ -138,6 +135,12 @@ def _figure(
         f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" aria-label="{text(title)}">{"".join(shapes)}</svg>'
         f'<div class="legend">{"".join(keys) if len(series) > 1 else ""}</div></figure>'
     )
+
+
+def _dots(points: list[Point], colour: str, radius: float) -> str:
+    path = "".join(dict.fromkeys(f"M{px:.0f} {py:.0f}h0" for px, py in points))
+    stroke = f'stroke-width="{2 * radius}" stroke-linecap="round" opacity=".8"'
+    return f'<path d="{path}" stroke="{colour}" {stroke}/>'
 
 
 def _vertical(x: float, style: str) -> str:

@@ -82,7 +82,8 @@ async def drift_chart(request: Request, service: Service) -> HTMLResponse:
     days = sorted({day.day for drift in drifts for day in drift.history})
     series = {d.model: [(days.index(day.day), 100 * day.unsure_share) for day in d.history] for d in drifts}
     alarms = {days.index(day.day): "!" for drift in drifts for day in drift.history if day.alarm}
-    axes = plots.Axis(names=days), plots.Axis("Unsure (%)", (0, 100))
+    highest = max((share for points in series.values() for _, share in points), default=0)
+    axes = plots.Axis(names=days), plots.Axis("Unsure (%)", (0, 50 if highest < 50 else 100))
     title = "Files that the models were unsure of; ! marks an alarm"
     return HTMLResponse(plots.line_chart(title, series, *axes, alarms.items()) if days else "")
 

@@ -58,19 +58,23 @@ function reportTree(report, container = "") {
   if (report.score !== null) facts.push(`score ${report.score.toFixed(3)}`);
   if (report.unsure) facts.push("unsure");
   const heading = [badge(report.verdict), " ", report.path.slice(container.length), " ", faint(facts.join(", "))];
+  const line = (e) => element("li", {}, faint(`${e.layer}: ${e.name}: `), e.detail);
+  const notes = report.evidence.filter((e) => e.level === "note").map(line);
   const reasons = [
-    ...report.evidence.map((e) => element("li", {}, faint(`${e.layer}: ${e.name}: `), e.detail)),
+    ...report.evidence.filter((e) => e.level !== "note").map(line),
     ...(container ? [] : report.gaps.slice(0, MOST_MEMBERS)).map((gap) =>
       element("li", { className: "warning" }, `not read (${gap.reason}): ${gap.detail}`)),
   ];
-  if (!reasons.length && !report.members.length) return element("div", { className: "leaf" }, ...heading);
+  if (!reasons.length && !notes.length && !report.members.length) return element("div", { className: "leaf" }, ...heading);
+  const folded = element("details", { className: "notes", hidden: !notes.length },
+    element("summary", {}, `Reasons and notes (${notes.length})`), element("ul", {}, ...notes));
 
   const worstFirst = report.members.toSorted((a, b) => VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict));
   const members = worstFirst.slice(0, MOST_MEMBERS).map((member) => reportTree(member, `${report.path}!`));
   const hidden = worstFirst.length - members.length;
   if (hidden) members.push(element("div", { className: "leaf faint" }, `and ${hidden} more, none of them worse`));
   const open = !container || report.verdict !== "clean";
-  return element("details", { open }, element("summary", {}, ...heading), element("ul", {}, ...reasons), ...members);
+  return element("details", { open }, element("summary", {}, ...heading), element("ul", {}, ...reasons), folded, ...members);
 }
 
 async function scan(files) {
@@ -86,12 +90,12 @@ function showQueue() {
   const rows = queue.map((item, index) => {
     const choose = (label) => element("button", { onclick: () => act(() => answer(label, index)) }, label);
     const cells = [
+      [element("span", { title: `SHA-256 ${item.sha256}` }, item.path)],
       [item.score.toFixed(3)],
       [item.credibility?.toFixed(2) ?? ""],
       [item.alike || ""],
       [item.reason],
       item.answer ? [badge(item.answer)] : [choose("malicious"), choose("clean")],
-      [item.path, " ", element("span", { className: "faint", title: item.sha256 }, item.sha256.slice(0, 12))],
     ];
     return element("tr", { ariaCurrent: index === current }, ...cells.map((cell) => element("td", {}, ...cell)));
   });
@@ -133,9 +137,10 @@ function driftLine({ model, alarm, files, unsure_share: share, usual_share: usua
 
 async function refresh() {
   const health = await call("GET", "health");
+  const layers = Object.keys(health.layers);
   const warnings = [health.degraded && `degraded: lacks ${health.missing.join(", ")}`, health.update_error];
   $("#health").replaceChildren(
-    `${Object.keys(health.layers).join(", ")} `,
+    element("span", { title: layers.join(", ") }, `${layers.length} layers in use `),
     element("span", { className: "warning" }, warnings.filter(Boolean).join("; ")),
   );
   const review = await call("GET", "review?limit=50");
