@@ -1,4 +1,4 @@
-"""Time and memory of `train` and `evaluate`, beside bare LightGBM with the same settings.
+"""Time and memory of `train` and `evaluate`, beside bare LightGBM with as many trees and leaves.
 
     python benchmarks/training.py android-apigraph.parquet            # train to 2016, test on 2017
     python benchmarks/training.py android-apigraph.parquet --scale    # the same rows once and ten times

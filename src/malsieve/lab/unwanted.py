@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from malsieve.lab.android_tuning import train_tuned
 from malsieve.lab.dataset import MALICIOUS, Dataset, Mask
-from malsieve.lab.training import Plan, train
+from malsieve.lab.training import Plan
 from malsieve.learn.model import Model
 
 # Model-labelled: families that are advertising kits or ad-driven apps, as APIGraph's labels name them.
@@ -31,7 +32,8 @@ UNWANTED_FAMILIES = frozenset(
 )
 
 _FINDS = "potentially-unwanted"
-_MISNAMED_MALWARE = 0.02  # malware wins a close call
+_OPTIONS = {"trees": "100", "rate": "0.1"}
+_MISNAMED_MALWARE = 0.05  # malware wins a close call
 _FEWEST_OF_EACH = 100
 
 
@@ -49,6 +51,6 @@ def with_unwanted(model: Model, data: Dataset, plan: Plan) -> Model:
     if min(unwanted.sum(), (~unwanted).sum()) < _FEWEST_OF_EACH:
         return model
     kinds = replace(flagged, labels=unwanted.astype(np.int8))
-    judgement = train(kinds, Plan("trees", options={"trees": "100"}, seed=plan.seed, fpr=_MISNAMED_MALWARE))
+    judgement = train_tuned(kinds, Plan(options=_OPTIONS, seed=plan.seed, fpr=_MISNAMED_MALWARE))
     companion = replace(judgement.with_manifest(finds=_FINDS), attachments={})
     return replace(model, companions={**model.companions, "unwanted": companion})

@@ -90,6 +90,7 @@ def train(
 ) -> None:
     """Train a model, and set its thresholds on rows that it has not seen."""
     from malsieve.lab import training
+    from malsieve.lab.android_tuning import train_tuned
     from malsieve.lab.checks import mismatched_classes
     from malsieve.lab.dates import span
     from malsieve.lab.feature_sets import reproducible
@@ -123,7 +124,7 @@ def train(
         distinct = reproducible(repeats.distinct)
         for warning in mismatched_classes(distinct):
             log.warning("%s", warning)
-        model = with_unwanted(training.train(distinct, plan, progress), distinct, plan)
+        model = with_unwanted(train_tuned(distinct, plan, progress), distinct, plan)
     model.save(out)
     (_say_json if json else _say)(model, out, repeats)
 

@@ -57,7 +57,7 @@ def read_signing(archive: Archive, oddities: Oddities) -> Signing:
 
 def _signatures(archive: Archive) -> Iterator[tuple[str, Iterator[bytes]]]:
     """Each scheme with its signers' certificates, which are parsed only as they are asked for."""
-    for scheme, value in dict(_block_pairs(archive)).items():
+    for scheme, value in dict(reversed([*_block_pairs(archive)])).items():  # the first of each counts
         yield scheme, _block_signers(value)
     for name in islice(filter(_JAR_SIGNATURE.fullmatch, archive.entries), _MOST_SIGNERS):
         yield "v1", _jar_signers(archive, name)

@@ -1,0 +1,33 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from malsieve.core.features import Features
+from malsieve.lab.android_tuning import forward_weights
+from malsieve.lab.dataset import Dataset
+from malsieve.lab.training import Plan, train
+from malsieve.lab.unwanted import with_unwanted
+from malsieve.learn.table import Table
+
+
+def table(*tokens):
+    return Table.of([Features(tokens=[f"permission:{token}"]) for token in tokens])
+
+
+def test_old_and_repeated_rows_count_less():
+    dates = np.datetime64("2017-12-01") - np.array([0, 270, 0, 0, 0, 0])
+    data = Dataset(table(*"abcccc"), np.zeros(6, np.int8), dates=dates)
+    weights = forward_weights(data)
+    assert weights / weights[0] == pytest.approx([1, 0.5, 0.5, 0.5, 0.5, 0.5])
+    assert forward_weights(replace(data, dates=None)) is None
+
+
+def test_the_unwanted_judgement_is_learnt_from_families():
+    families = np.array(["", "Airpush", "fakeinst"] * 100, object)
+    labels = np.array([0, 1, 1] * 100, np.int8)
+    data = Dataset(table(*["none", "ads", "sms"] * 100), labels, families, feature_set="android")
+    model = train(data, plan := Plan(options={"trees": "10"}))
+    judgement = with_unwanted(model, data, plan).companions["unwanted"]
+    assert judgement.flags(judgement.score(table("ads", "sms"))).tolist() == [True, False]
+    assert with_unwanted(model, replace(data, families=None), plan) is model
