@@ -4,6 +4,7 @@ import mmap
 import re
 import zlib
 from collections.abc import Callable
+from functools import cache
 
 from malsieve.formats import zip_directory
 
@@ -96,7 +97,13 @@ _MAIL_HEADER = re.compile(
 )
 _MBOX = re.compile(rb"From [^\n]*\n>?[A-Za-z][\w.-]*:")
 _PDF_OBJECT = re.compile(rb"obj\s*<<")
-_REPORT_START = re.compile(rb'\{\s*"(?:statistics|info|target|behavior|CAPE|signatures|procmemory)"\s*:')
+_JSON_OBJECT = re.compile(rb'\{\s*"')
+_REPORT_KEYS = (
+    ("behavior", "processes", "calls"),
+    ("behavior", "processes", "processtree"),
+    ("behavior", "apistats"),
+    ("shutdown_on", "target", "signatures"),  # Cuckoo's, of a program that never started
+)
 _BUNDLE_FILES = (b"base.apk", b"toc.pb", b"manifest.json", b"info.json", b"meta.sai_v2.json")
 _FILE_NAME = re.compile(rb"[^\0-\x1f\x7f]+\0")
 _TAR_CHECKSUM = re.compile(rb" *([0-7]{3,7})[ \0]")
@@ -256,6 +263,10 @@ def _plain_type(data: _Data, start: bytes) -> str:
         return "xml"
     if start.startswith(b"Attribute VB_"):
         return "vba"
-    if _REPORT_START.match(start) and data.find(b'"behavior"') >= 0 and data.find(b'"processes"') >= 0:
-        return "sandbox-report"
-    return "text"
+    return "sandbox-report" if _JSON_OBJECT.match(start) and _has_report_keys(data) else "text"
+
+
+def _has_report_keys(data: _Data) -> bool:
+    encoding = "utf-16-le" if data[:2] == b"\xff\xfe" else "utf-8"
+    holds = cache(lambda key: data.find(f'"{key}"'.encode(encoding)) >= 0)
+    return any(all(map(holds, keys)) for keys in _REPORT_KEYS)

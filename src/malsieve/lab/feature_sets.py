@@ -12,8 +12,10 @@ from malsieve.core.errors import Unread
 from malsieve.engine.reading import opened
 from malsieve.engine.source import Source
 from malsieve.features.android.tokens import WORDS as ANDROID_KINDS
+from malsieve.features.behaviour import tokens as behaviour_tokens
 from malsieve.lab.dataset import CLEAN, Dataset, Mask, Strings
 from malsieve.lab.sources.columns import listing
+from malsieve.learn.matrix import rows_of
 from malsieve.learn.table import Ragged, Table
 
 log = logging.getLogger(__name__)
@@ -27,9 +29,10 @@ _TYPE_BY_MAGIC = {b"MZ": "pe", b"\x7fELF": "elf", b"%PDF": "pdf", b"PK\x03\x04":
 _SET_BY_TYPE = {"apk": "android", "sandbox-report": "behaviour"}
 _PE_HEADER_FIELDS = {"Characteristics", "DllCharacteristics", "NumberOfSections", "SizeOfCode", "SizeOfImage"}
 _COMMON_MNEMONICS = {"mov", "push", "call", "add"}
+_COMMON_CALLS = {"ntclose", "ldrloaddll"}
 _TOKEN_KINDS = {
     "android": set(ANDROID_KINDS),
-    "behaviour": {"api", "reg", "file", "directory", "drop", "signature", "system", "string"},
+    "behaviour": set(behaviour_tokens.KINDS),
     "pe-header": {"dll", "import"},
 }
 _DREBIN_ONLY = {"used-permission", "restricted-api", "url"}  # common in Android tables, and not computed here
@@ -58,11 +61,11 @@ def set_for_table(table: Table) -> str | None:
     if table.numbers:
         is_header = _PE_HEADER_FIELDS <= set(table.numbers) <= _pe_header_columns()
         return "pe-header" if is_header and kinds <= _TOKEN_KINDS["pe-header"] else None
-    if table.sequence is not None:
+    if table.sequence is not None and _COMMON_CALLS.isdisjoint(table.sequence.vocabulary):
         return "opcodes" if _COMMON_MNEMONICS.issubset(table.sequence.vocabulary) and not tokens else None
     if any(token.startswith("permission:android.") for token in tokens):
         return "android" if kinds <= _TOKEN_KINDS["android"] | _DREBIN_ONLY else None
-    if any(token.startswith(("api:Nt", "api:Ldr")) for token in tokens):
+    if table.sequence is not None or any(token.startswith(("api:Nt", "api:Ldr")) for token in tokens):
         return "behaviour" if kinds <= _TOKEN_KINDS["behaviour"] else None
     return None
 
@@ -98,6 +101,17 @@ def file_types(data: Dataset) -> Strings | None:
         if data.types is None
         else np.where(np.isin(data.types, ["", "win32", "win64", "dot_net"]), types, data.types)
     )
+
+
+def respelt(data: Dataset) -> Dataset:
+    """With sandbox tokens as a scan spells them. A machine's identifiers tell only where a row is from."""
+    if data.feature_set != "behaviour" or (tokens := data.table.tokens) is None:
+        return data
+    words = Ragged.of([map(behaviour_tokens.neutral, tokens.vocabulary)])
+    cells = np.unique(rows_of(tokens.offsets).astype(np.int64) << 32 | words.ids[tokens.ids])
+    offsets = np.searchsorted(cells >> 32, np.arange(data.size + 1)).astype(np.int64)
+    merged = Ragged(words.vocabulary, cells.astype(np.int32), offsets)
+    return replace(data, table=replace(data.table, tokens=merged))
 
 
 def reproducible(data: Dataset) -> Dataset:

@@ -14,7 +14,7 @@ from malsieve.engine.walk import StrPath, path_list
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.lab.dataset import Dataset
 from malsieve.lab.feature_file import stamped_set
-from malsieve.lab.feature_sets import NO_SET, file_types, set_for_files, set_for_table
+from malsieve.lab.feature_sets import NO_SET, file_types, respelt, set_for_files, set_for_table
 from malsieve.lab.repeats import find_repeats
 from malsieve.lab.sources.arrays import dataset_from
 from malsieve.lab.sources.columns import LISTS_AND_TEXT, feature_columns, listing
@@ -85,7 +85,7 @@ def read(
 
     data = dataset_from(apply_sheets(_joined(tables), sheets), [place.name for place in places])
     data = replace(data, feature_set=_feature_set(data, stated, set_name))
-    return replace(data, types=file_types(data))
+    return respelt(replace(data, types=file_types(data)))
 
 
 def _read_table(source: Source, progress: Progress) -> pa.Table:

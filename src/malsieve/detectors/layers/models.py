@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from malsieve.detectors.behaviour import BehaviourLayer
 from malsieve.detectors.layer import Layer, Missing, Settings
 from malsieve.detectors.model_layer import ModelLayer
 from malsieve.store.ember2024 import RELEASES
@@ -36,7 +37,7 @@ def model_layers(settings: Settings) -> list[ModelLayer]:
         )
         if not is_named and (manifest.feature_set is None or is_resting):
             continue
-        layer = ModelLayer(located, manifest)
+        layer = (BehaviourLayer if manifest.feature_set == "behaviour" else ModelLayer)(located, manifest)
         is_live = live.get(located.name) == located
         if not is_live and (located.name in layers or located.name in orders):
             layer.name = str(located)

@@ -1,0 +1,1 @@
+"""What a sandbox report shows, as tokens and as rules."""

@@ -1,0 +1,1 @@
+"""The JSON reports of the Cuckoo 2 and CAPE sandboxes."""

@@ -1,0 +1,1 @@
+"""Statistics of characters, which tell names and words from gibberish."""

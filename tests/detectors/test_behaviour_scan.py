@@ -1,0 +1,44 @@
+import json
+
+import pytest
+
+from malsieve import Scanner
+from tests.sandbox_reports import cuckoo
+
+
+@pytest.fixture(scope="module")
+def scan():
+    with Scanner(jobs=1) as scanner:
+        yield scanner.scan
+
+
+def names(report):
+    return {item.name for item in report.evidence}
+
+
+def test_real_reports(scan, reference_data):
+    found = {path.name[:-8]: scan(path).members[0] for path in (reference_data / "sandbox-reports").iterdir()}
+    assert found["cuckoo-1"].verdict == "suspicious"
+    assert {"malware", "injection", "raises-score"} <= names(found["cuckoo-1"])
+    assert not found["cuckoo-1"].unsure
+    assert found["cape-1"].verdict == "clean"  # of Windows' fsutil
+    for name in ("cuckoo-2", "cape-2"):
+        assert (found[name].score, names(found[name])) == (None, {"too-little-behaviour"})
+
+
+def test_an_installer_that_starts_with_windows_gets_only_a_note(scan):
+    key = r"HKEY_LOCAL_MACHINE\Software\Microsoft\Windows\CurrentVersion\Run\Updater"
+    report = scan(json.dumps(cuckoo(regkey_written=[key], dll_loaded=["uxtheme.dll"])).encode())
+    assert (report.type, report.verdict, names(report)) == ("sandbox-report", "clean", {"persistence"})
+    assert report.score < 0.5
+
+
+def test_a_program_that_never_started_is_not_scored(scan):
+    content = {"info": {"machine": {"shutdown_on": ""}}, "target": {"category": "file"}, "signatures": []}
+    report = scan(json.dumps(content).encode())
+    assert (report.score, names(report)) == (None, {"too-little-behaviour"})
+
+
+def test_a_cut_report_is_incomplete(scan):
+    report = scan(json.dumps(cuckoo()).encode()[:-9])
+    assert (report.verdict, {gap.reason for gap in report.gaps}) == ("incomplete", {"damaged"})
