@@ -69,3 +69,9 @@ def test_damaged_programs_have_words_too(program):
         sample = Sample(mutant)
         for place in PLACES.values():
             assert " " in describe(sample, f"vector[{random.randrange(place.start, place.stop)}]")
+
+
+def test_imports_that_the_format_overlooks_are_not_called_absent(program):
+    sample = Sample(program.replace(b"KERNEL32.dll", b"SHLWAPI.dll\0"))
+    assert "imports 86 functions (the model sees 3, as a library" in words(sample, "import_counts")
+    assert "ws2_32.dll" not in words(sample, "libraries", filled=False)  # a delay import

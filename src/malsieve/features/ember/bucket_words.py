@@ -80,6 +80,7 @@ _KNOWN_LIBRARIES = [
         ]
     ),
 ]
+_GROUP = "a group that the model checks for"
 _FLAG_WORDS = {
     "CNT_CODE": "holds code",
     "CNT_INITIALIZED_DATA": "holds initialised data",
@@ -90,6 +91,9 @@ _FLAG_WORDS = {
     "MEM_SHARED": "is shared between processes",
     "MEM_WRITE": "is writable",
 }
+
+Falling = Callable[[Sequence[str]], list[str]]
+"""Picks the keys that fall in the bucket in hand."""
 
 
 class BucketWords:
@@ -140,33 +144,39 @@ class BucketWords:
             return f"the entry point is in {section_name(section.name)}"
         return "the entry point is in no section" if self.pe.entry_point else "has no entry point"
 
-    def _absent(self, block: str, count: int, falling: Callable[[Sequence[str]], list[str]]) -> str:
-        group = "a group that the model checks for"
+    def _absent(self, block: str, count: int, falling: Falling) -> str:
         match block:
             case "entry_section":
                 return self._entry()
-            case "imports" | "libraries" if not count:
-                return "imports nothing"
-            case "imports":
-                known = [f"{dll}:{name}" for dll, names in _KNOWN_IMPORTS.items() for name in names.split()]
-                if missing := falling(known):
-                    return "does not import " + listed(map(_function, missing), "or")
-                return f"imports {counted(count, 'function')}, none from {group}"
-            case "libraries":
-                if missing := falling(_KNOWN_LIBRARIES):
-                    return "imports nothing from " + listed(missing, "or")
-                return f"imports from {counted(count, 'library', 'libraries')}, none from {group}"
+            case "imports" | "libraries":
+                return self._absent_imports(block, falling)
             case "exports":
                 return (
-                    f"exports {counted(count, 'symbol')}, none from {group}" if count else "exports nothing"
+                    f"exports {counted(count, 'symbol')}, none from {_GROUP}" if count else "exports nothing"
                 )
             case "rich" if not count:
                 return "has no Rich header, which Microsoft's linker would write"
             case "rich":
-                return f"the Rich header lists {counted(count, 'build tool')}, none from {group}"
+                return f"the Rich header lists {counted(count, 'build tool')}, none from {_GROUP}"
         return self._absent_sections(block, falling)
 
-    def _absent_sections(self, block: str, falling: Callable[[Sequence[str]], list[str]]) -> str:
+    def _absent_imports(self, block: str, falling: Falling) -> str:
+        """EMBER overlooks delay imports and a library's earlier listings, so the file has the last word."""
+        if not self.pe.imports:
+            return "imports nothing at load time"
+        libraries = [*self.pe.imports, *self.pe.delay_imports]
+        if block == "libraries":
+            used = {library.name.lower() for library in libraries}
+            if missing := [name for name in falling(_KNOWN_LIBRARIES) if name not in used]:
+                return "imports nothing from " + listed(missing, "or")
+            return f"imports from no library in {_GROUP}"
+        used = {f"{library.name.lower()}:{name}" for library in libraries for name in library.functions}
+        known = [f"{library}:{name}" for library, names in _KNOWN_IMPORTS.items() for name in names.split()]
+        if missing := [key for key in falling(known) if key not in used]:
+            return "does not import " + listed(map(_function, missing), "or")
+        return f"imports no function in {_GROUP}"
+
+    def _absent_sections(self, block: str, falling: Falling) -> str:
         if block == "section_flags":
             for key in falling([f"{name}:{flag}" for name in _KNOWN_SECTIONS for flag in _FLAG_WORDS]):
                 name, _, flag = key.partition(":")

@@ -137,9 +137,11 @@ class PeWords:
     def import_counts(self, what: str) -> str:
         imports = self.record.imports
         if not imports:
-            return "imports nothing"
+            return "imports nothing at load time"
         if what == "functions":
-            return f"imports {counted(sum(map(len, imports.values())), 'function')}"
+            real, seen = sum(len(each.functions) for each in self.pe.imports), sum(map(len, imports.values()))
+            note = f" (the model sees {seen:,}, as a library is listed twice)" if seen < real else ""
+            return f"imports {counted(real, 'function')}{note}"
         libraries = dict.fromkeys(map(str.lower, imports))
         return f"imports from {counted(len(libraries), 'library', 'libraries')}: {listed(libraries)}"
 

@@ -18,6 +18,7 @@ _WALLET, _EMAIL, _IPV4, _IPV6, _MAC = map(
 )
 _COUNT, _FIRST, _LAST = range(3)
 _CHUNK = 1 << 14
+_LOW_BITS, _GATHER = np.uint64(0x0101_0101_0101_0101), np.uint64(0x0102_0408_1020_4080)
 
 # A Bitcoin address is a 1 or a 3 and 25 base-58 digits. Bit `i` says that a byte may stand at position `i`.
 _BASE58 = "".join(set(string.ascii_letters + string.digits) - set("0OIl"))
@@ -70,9 +71,8 @@ def _scan(
         _mark_printable(data[chunk:], words[chunk >> 3 :], marks)
         for i in range((min(_CHUNK, len(data) - chunk) + 31) >> 5):
             bits = int(np.int64(masks[i]) | np.int64(masks[i + 1]) << 32)
-            starts = (
-                bits & bits >> 1 & bits >> 2 & bits >> 3 & bits >> 4 & ~(bits << 1 | before) & 0xFFFF_FFFF
-            )
+            five_ahead = bits & bits >> 1 & bits >> 2 & bits >> 3 & bits >> 4
+            starts = five_ahead & ~(bits << 1 | before) & 0xFFFF_FFFF
             before = bits >> 31 & 1
             while starts:
                 start = chunk + 32 * i + trailing_zeros(starts)  # type: ignore[call-arg]
@@ -90,9 +90,7 @@ def _mark_printable(data: Bytes, words: NDArray[np.uint64], marks: Bytes) -> Non
         word = words[i]
         # Printable is bit 5 or 6 without bit 7. The product gathers the eight answers in the top byte.
         flags = (word >> np.uint8(5) | word >> np.uint8(6)) & ~(word >> np.uint8(7))
-        marks[i] = (flags & np.uint64(0x0101_0101_0101_0101)) * np.uint64(0x0102_0408_1020_4080) >> np.uint8(
-            56
-        )
+        marks[i] = (flags & _LOW_BITS) * _GATHER >> np.uint8(56)
     for i in range(whole, len(marks)):
         marks[i] = 0
     for i in range(8 * whole, min(len(data), 8 * len(marks))):

@@ -114,9 +114,8 @@ class Reference(pefile.PE):  # type: ignore[misc]
 
     def get_data(self, rva: int = 0, length: int | None = None) -> bytes:
         data: bytes = super().get_data(rva, length)
-        self._meter.spend(
-            8 + min(len(data), 512) // 2 + len(data) // 16
-        )  # each unwind code becomes an object
+        unwind_codes = min(len(data), 512) // 2  # each would become an object
+        self._meter.spend(8 + unwind_codes + len(data) // 16)
         return data
 
     def get_string_from_data(self, offset: int, data: bytes) -> bytes:
