@@ -14,7 +14,7 @@ class Limits:
     unpacked: int = 4 * GIB
     ratio: int = 250  # unpacked bytes per byte of the file
     depth: int = 16
-    members: int = 50_000
+    members: int = 200_000
     seconds: float = 120
     memory: int = 2 * GIB  # of one worker, mapped files aside; held where the system can
 
