@@ -23,8 +23,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 with atheris.instrument_imports(include=["malsieve"], exclude=["malsieve.formats.pe", "malsieve.core.jit"]):
     from malsieve.formats import containers
 
-    for module in pkgutil.iter_modules(containers.__path__):
-        importlib.import_module(f"{containers.__name__}.{module.name}")
+    for module in pkgutil.walk_packages(containers.__path__, f"{containers.__name__}."):
+        importlib.import_module(module.name)
     importlib.import_module("malsieve.formats.pdf.security")
 
 from tests.formats.containers.build import PAYLOAD, WRAPPERS, MissingProgram

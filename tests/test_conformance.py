@@ -15,7 +15,7 @@ from malsieve.detectors.layers import LAYERS
 from malsieve.engine.specimens import specimens
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.formats.containers import UNPACKERS
-from malsieve.formats.containers._findings import guarded
+from malsieve.formats.containers._shared.findings import guarded
 from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
 from tests.android_apps import apk

@@ -9,12 +9,12 @@ from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB, Limits
 from malsieve.core.report import Gap
 from malsieve.formats import containers
-from malsieve.formats.containers import _libarchive
+from malsieve.formats.containers._shared import libarchive
 from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
 from tests.formats.containers.build import PAYLOAD, WRAPPERS, MissingProgram, made_by
 
-HAS_LIBARCHIVE = _libarchive._library() is not None
+HAS_LIBARCHIVE = libarchive._library() is not None
 
 
 @cache

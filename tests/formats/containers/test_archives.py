@@ -9,7 +9,8 @@ from random import Random
 
 import pytest
 
-from malsieve.formats.containers import UNOPENED, _libarchive
+from malsieve.formats.containers import UNOPENED
+from malsieve.formats.containers._shared import libarchive
 from tests.formats.containers.build import (
     PAYLOAD,
     cpio,
@@ -142,7 +143,7 @@ def test_a_disc_with_udf_alone_is_read():
 
 
 def test_without_libarchive_the_gap_names_it(monkeypatch):
-    monkeypatch.setattr(_libarchive, "_library", lambda: None)
+    monkeypatch.setattr(libarchive, "_library", lambda: None)
     (gap,) = opened(rar5(PAYLOAD, compress=True)).gaps
     assert gap.reason == "unsupported"
     assert "libarchive" in gap.detail

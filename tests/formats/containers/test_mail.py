@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from malsieve.formats.containers import _encodings
+from malsieve.formats.containers._shared import text_encodings
 from tests.formats.containers.build import PAYLOAD, binhex, mail, mailbox, uuencoded, zip_of
 from tests.formats.containers.opening import opened
 
@@ -118,7 +118,7 @@ def test_text_encodings_give_back_any_bytes(content):
 @given(st.binary(max_size=200), st.integers(1, 9))
 def test_decoding_does_not_depend_on_where_chunks_end(content, size):
     for text, decode in (
-        (base64.encodebytes(content), _encodings.base64),
-        (b"".join(b"=%02X=\r\n" % byte for byte in content), _encodings.quoted_printable),
+        (base64.encodebytes(content), text_encodings.base64),
+        (b"".join(b"=%02X=\r\n" % byte for byte in content), text_encodings.quoted_printable),
     ):
         assert b"".join(decode(text[at : at + size] for at in range(0, len(text), size))) == content

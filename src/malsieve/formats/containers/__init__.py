@@ -1,11 +1,15 @@
-"""One module per container type, named for the type, each with an `unpack` function."""
+"""What is inside a file.
+
+Each module or package here opens one format, is named for its type and has an `unpack` function. `_READ_AS`
+lists the types that go by another name, and `_shared` holds the parts that several formats use.
+"""
 
 from functools import cache
 
 from malsieve.core.registry import Registry
 from malsieve.core.report import Gap
-from malsieve.formats.containers._carving import carved, last_zip
-from malsieve.formats.containers._findings import guarded, note
+from malsieve.formats.containers._shared.carving import carved, last_zip
+from malsieve.formats.containers._shared.findings import guarded, note
 from malsieve.formats.identify import TEXT_TYPES, all_types
 from malsieve.formats.member import Member, Unpacked, Unpacker, Unpacking
 from malsieve.formats.sample import Sample
@@ -15,13 +19,11 @@ UNPACKERS: Registry[Unpacker] = Registry("container", __name__, "unpack")
 
 _READ_AS = {
     **dict.fromkeys(TEXT_TYPES, "text"),
+    **dict.fromkeys(("bzip2", "xz", "lzma", "zstd", "lz4", "lzip", "compress"), "compressed"),
     "7z": "seven-zip",
     "deb": "ar",
-    "lzma": "xz",
     "udf": "iso",
     "xar": "lha",
-    "lzip": "lz4",
-    "compress": "lz4",
     "android-bundle": "zip",
 }
 
@@ -50,7 +52,7 @@ _SOLID = frozenset({"seven-zip", "rar", "cab", "chm", "lha"})
 # Any file is searched for archives and programs put inside it, except these, which pass all their bytes on...
 _SEARCHES_ITSELF = frozenset({"zip", "apk", "tar", "ar", "cpio", "rpm", "eml", "mbox", "text", "pe", "elf"})
 # ...and these, in which a find would mostly be a broken view of a member. They could still pass for a zip.
-_FRAMED = frozenset({"gzip", "bzip2", "xz", "zstd", "lz4", "seven-zip", "rar", "cab", "arj", "ole", "tnef"})
+_FRAMED = frozenset({"gzip", "compressed", "seven-zip", "rar", "cab", "arj", "ole", "tnef"})
 
 _MOST_OF_A_KIND = 16  # of notes and gaps, which cost no member and so meet none of the engine's limits
 

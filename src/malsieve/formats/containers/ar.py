@@ -3,7 +3,7 @@
 import re
 
 from malsieve.core.report import Gap
-from malsieve.formats.containers._findings import decoded_name, is_padding, leftover
+from malsieve.formats.containers._shared.findings import decoded_name, is_padding, leftover
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Sample
 from malsieve.formats.streams import Slice

@@ -6,8 +6,8 @@ from itertools import chain
 
 from malsieve.core.errors import Unread
 from malsieve.core.report import Gap
-from malsieve.formats.containers import _libarchive
-from malsieve.formats.containers._findings import decoded_name, leftover
+from malsieve.formats.containers._shared import libarchive
+from malsieve.formats.containers._shared.findings import decoded_name, leftover
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice, checked, exactly, fields
@@ -52,4 +52,4 @@ def _header(data: Data, at: int) -> tuple[bytes, int]:
 def _decompressed(packed: Slice, size: int) -> Iterable[bytes]:
     header = struct.pack("<5sIIIBBB1sH", b"-lh7-", packed.stop - packed.start, size, 0, 0x20, 0, 1, b"f", 0)
     disguised = chain([bytes([len(header), sum(header) & 0xFF]) + header], packed, [b"\0"])
-    return exactly(_libarchive.only_content(disguised, "lha"), size)  # stops short of LHA's own checksum
+    return exactly(libarchive.only_content(disguised, "lha"), size)  # stops short of LHA's own checksum

@@ -9,9 +9,9 @@ from zlib_ng import zlib_ng
 
 from malsieve.core.errors import Unread
 from malsieve.core.report import Gap
-from malsieve.formats.containers import _lzx
-from malsieve.formats.containers._findings import decoded_name, guarded, leftover
-from malsieve.formats.containers._solid import cut_up
+from malsieve.formats.containers._shared import lzx
+from malsieve.formats.containers._shared.findings import decoded_name, guarded, leftover
+from malsieve.formats.containers._shared.solid import cut_up
 from malsieve.formats.member import Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import DeflateError, Slice, fields
@@ -66,7 +66,7 @@ def _folder(data: Data, record: int, reserve: int) -> Iterator[bytes]:
     elif method == _MSZIP:
         yield from _mszip(blocks)
     elif method == _LZX:
-        yield from _lzx.decompressed(blocks, window_bits & 0x1F)
+        yield from lzx.decompressed(blocks, window_bits & 0x1F)
     else:
         raise Unread(
             "unsupported", f"cabinet compression method {'Quantum' if method == _QUANTUM else method}"
@@ -81,5 +81,5 @@ def _mszip(blocks: _Blocks) -> Iterator[bytes]:
             chunk = zlib_ng.decompressobj(-15, zdict=history).decompress(b"".join(block)[2:], 1 << 16)
         except DeflateError as error:
             raise Unread("damaged", f"the compressed data is corrupt ({error})") from error
-        history = (history + chunk)[-_lzx.FRAME :]
+        history = (history + chunk)[-lzx.FRAME :]
         yield chunk

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.core.report import Gap
-from malsieve.formats.containers import _lzx
-from malsieve.formats.containers._findings import decoded_name
-from malsieve.formats.containers._lzx import FRAME
-from malsieve.formats.containers._solid import cut_up
+from malsieve.formats.containers._shared import lzx
+from malsieve.formats.containers._shared.findings import decoded_name
+from malsieve.formats.containers._shared.lzx import FRAME
+from malsieve.formats.containers._shared.solid import cut_up
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice, exactly, fields, gathered
@@ -83,4 +83,4 @@ def _decompressed(stored: dict[str, Slice]) -> Iterator[bytes]:
         run = pairwise(edges[first : first + interval + 1])
         frames = [(Slice(content.data, content.start + a, content.start + b), FRAME) for a, b in run]
         wanted = min(len(frames) * FRAME, size - first * FRAME)
-        yield from exactly(_lzx.decompressed(frames, (window * FRAME).bit_length() - 1), wanted)
+        yield from exactly(lzx.decompressed(frames, (window * FRAME).bit_length() - 1), wanted)

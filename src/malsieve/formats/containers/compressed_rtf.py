@@ -3,7 +3,7 @@
 from compressed_rtf import decompress
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._findings import leftover
+from malsieve.formats.containers._shared.findings import leftover
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Sample
 from malsieve.formats.streams import fields

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from malsieve.core.report import Gap
-from malsieve.formats.containers._findings import decoded_name, leftover
+from malsieve.formats.containers._shared.findings import decoded_name, leftover
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice, fields

@@ -1,6 +1,6 @@
 """Files behind an ELF program, as in self-extractors and AppImages."""
 
-from malsieve.formats.containers._overlay import not_unpacked, overlay
+from malsieve.formats.containers._shared.overlay import not_unpacked, overlay
 from malsieve.formats.elf import read_elf
 from malsieve.formats.member import Unpacked, Unpacking
 from malsieve.formats.sample import Sample

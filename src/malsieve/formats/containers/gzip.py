@@ -6,8 +6,8 @@ from collections.abc import Generator
 from zlib_ng import zlib_ng
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._findings import decoded_name
-from malsieve.formats.containers._stream import inner_name, unpack_streams
+from malsieve.formats.containers._shared.findings import decoded_name
+from malsieve.formats.containers._shared.single_file import inner_name, unpack_streams
 from malsieve.formats.member import Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Decompressed, Slice, fields

@@ -6,7 +6,7 @@ from itertools import chain
 
 from malsieve.core.errors import Unread
 from malsieve.core.report import Gap
-from malsieve.formats.containers._findings import as_gap, guarded, leftover, no_password
+from malsieve.formats.containers._shared.findings import as_gap, guarded, leftover, no_password
 from malsieve.formats.identify import holds_file
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.pdf import Document, read_pdf

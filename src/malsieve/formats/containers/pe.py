@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from malsieve.formats.containers._carving import carved
-from malsieve.formats.containers._overlay import not_unpacked, overlay
+from malsieve.formats.containers._shared.carving import carved
+from malsieve.formats.containers._shared.overlay import not_unpacked, overlay
 from malsieve.formats.identify import has_magic, holds_file
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.pe import Pe, read_pe

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._findings import decoded_name, guarded, leftover
-from malsieve.formats.containers._package import packaged
+from malsieve.formats.containers._shared.findings import decoded_name, guarded, leftover
+from malsieve.formats.containers._shared.package import packaged
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import CHUNK, Slice, exactly, head_of, skipping

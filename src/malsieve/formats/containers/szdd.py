@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from malsieve.formats.containers._codecs import Window
-from malsieve.formats.containers._stream import inner_name
+from malsieve.formats.containers._shared.codecs import Window
+from malsieve.formats.containers._shared.single_file import inner_name
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import CutShort, fields

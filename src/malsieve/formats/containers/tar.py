@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.core.report import Evidence, Gap
-from malsieve.formats.containers._findings import decoded_name, leftover, note
+from malsieve.formats.containers._shared.findings import decoded_name, leftover, note
 from malsieve.formats.identify import is_tar_header
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._findings import decoded_name, guarded, leftover
+from malsieve.formats.containers._shared.findings import decoded_name, guarded, leftover
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice, fields

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import chain, count
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers import _udf
-from malsieve.formats.containers._findings import guarded, note
-from malsieve.formats.containers._udf import SECTOR, File
+from malsieve.formats.containers._shared.findings import guarded, note
+from malsieve.formats.containers.iso import udf
+from malsieve.formats.containers.iso.udf import SECTOR, File
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice, fields
@@ -47,7 +47,7 @@ def _trees(data: Data) -> Iterator[tuple[str, Iterator[File]]]:
             break
         descriptors[at] = data[at : at + 6]
     if {b"\0NSR02", b"\0NSR03"} & set(descriptors.values()):
-        yield "UDF", _udf.files(data)
+        yield "UDF", udf.files(data)
     visited: set[int] = set()
     for wanted, kind in ((_SUPPLEMENTARY, "Joliet"), (_PRIMARY, "ISO 9660")):
         for at in [at for at, found in descriptors.items() if found == wanted]:

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import Any
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._findings import decoded_name
+from malsieve.formats.containers._shared.findings import decoded_name
 from malsieve.formats.member import Member
 from malsieve.formats.streams import CHUNK, DataFile
 

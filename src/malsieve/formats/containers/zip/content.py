@@ -7,14 +7,14 @@ from itertools import chain
 from zlib_ng import zlib_ng
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers import _codecs
-from malsieve.formats.containers._findings import no_password
+from malsieve.formats.containers._shared import codecs
+from malsieve.formats.containers._shared.findings import no_password
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Decompressed, Slice, checked, fields, is_sound
 from malsieve.formats.zip_directory import DEFLATED, ENCRYPTED, STORED, Entry
 
 _IMPLODED, _DEFLATE64, _BZIP2, _LZMA = 6, 9, 12, 14
-_WHOLE_STREAMS = {DEFLATED: Decompressed, _BZIP2: _codecs.bzip2, 93: _codecs.zstd, 95: _codecs.xz}
+_WHOLE_STREAMS = {DEFLATED: Decompressed, _BZIP2: codecs.bzip2, 93: codecs.zstd, 95: codecs.xz}
 _UNSUPPORTED = {1: "shrink", 10: "DCL implode", 96: "JPEG", 97: "WavPack", 98: "PPMd"}
 _LZMA_HAS_END_MARK, _STRONG_ENCRYPTION = 0x2, 0x40
 
@@ -52,7 +52,7 @@ class Content:
         return _decompressed(Slice(self._data, self._start, stop), self._entry, self._entry.method)
 
     def _decrypted(self) -> tuple[Iterable[bytes], bool]:
-        from malsieve.formats.containers._zip_ciphers import AES_METHOD, aes_method, decrypted
+        from malsieve.formats.containers.zip.ciphers import AES_METHOD, aes_method, decrypted
 
         entry, packed = self._entry, Slice(self._data, self._start, self.stop)
         if entry.flags & _STRONG_ENCRYPTION:
@@ -95,9 +95,9 @@ def _decompressed(packed: Iterable[bytes], entry: Entry, method: int) -> Iterabl
     if method == _LZMA:
         return _lzma(packed, None if entry.flags & _LZMA_HAS_END_MARK else entry.size)
     if method == _DEFLATE64:
-        return _codecs.deflate64(packed)
+        return codecs.deflate64(packed)
     if method == _IMPLODED:
-        from malsieve.formats.containers._implode import explode
+        from malsieve.formats.containers.zip.implode import explode
 
         return explode(packed, entry.flags, entry.size)
     raise Unread("unsupported", f"zip compression method {_UNSUPPORTED.get(method, method)}")
@@ -108,6 +108,6 @@ def _lzma(packed: Iterable[bytes], size: int | None) -> Iterator[bytes]:
     first = next(chunks, b"")
     (properties,) = fields("4x5s", first)
     if isinstance(packed, Slice):
-        yield from _codecs.lzma1(Slice(packed.data, packed.start + 9, packed.stop), properties, size)
+        yield from codecs.lzma1(Slice(packed.data, packed.start + 9, packed.stop), properties, size)
     else:
-        yield from _codecs.lzma1(chain([first[9:]], chunks), properties, size)
+        yield from codecs.lzma1(chain([first[9:]], chunks), properties, size)

@@ -9,9 +9,9 @@ from itertools import chain
 
 from malsieve.core.errors import Unread
 from malsieve.core.report import Gap
-from malsieve.formats.containers import _encodings
-from malsieve.formats.containers._findings import is_padding, note
-from malsieve.formats.containers._mime_headers import CONTENT_HEADER, MOST_READINGS, Headers
+from malsieve.formats.containers._shared import text_encodings
+from malsieve.formats.containers._shared.findings import is_padding, note
+from malsieve.formats.containers.eml.headers import CONTENT_HEADER, MOST_READINGS, Headers
 from malsieve.formats.identify import identify
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
@@ -103,9 +103,9 @@ class _Mail:
         if encoding == "base64":
             yield from _base64(data, name, start, stop)
         elif encoding == "quoted-printable":
-            yield Member(name, _encodings.quoted_printable(Slice(data, start, stop)))
+            yield Member(name, text_encodings.quoted_printable(Slice(data, start, stop)))
         elif encoding == "uue" and (begin := _BEGIN.search(data, start, stop)):
-            yield Member(name, _encodings.uuencoded(data, begin.end(), stop))
+            yield Member(name, text_encodings.uuencoded(data, begin.end(), stop))
         elif stop - start < len(data):
             yield Member(name, Slice(data, start, stop))
             yield from self._undeclared_parts(start, stop, depth)
@@ -143,10 +143,10 @@ def _delimiters(data: Data, boundary: bytes, start: int, stop: int) -> Iterator[
 
 
 def _base64(data: Data, name: str, start: int, stop: int) -> Unpacked:
-    yield Member(name, _encodings.base64(Slice(data, start, stop)))
+    yield Member(name, text_encodings.base64(Slice(data, start, stop)))
     padding = data.find(b"=", start, stop)
     if padding >= 0 and _AFTER_PADDING.match(data, padding, stop):
         yield note("ambiguous-mime", f"{name}: base64 goes on after its padding", padding)
-        yield Member(f"{name} (up to its padding)", _encodings.base64(Slice(data, start, padding)))
+        yield Member(f"{name} (up to its padding)", text_encodings.base64(Slice(data, start, padding)))
         unpadded = (chunk.replace(b"=", b"") for chunk in Slice(data, start, stop))
-        yield Member(f"{name} (ignoring its padding)", _encodings.base64(unpadded))
+        yield Member(f"{name} (ignoring its padding)", text_encodings.base64(unpadded))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._codecs import Window
+from malsieve.formats.containers._shared.codecs import Window
 from malsieve.formats.streams import CutShort
 
 _LARGE_WINDOW, _CODED_LITERALS = 0x2, 0x4

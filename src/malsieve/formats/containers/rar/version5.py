@@ -8,8 +8,8 @@ from operator import xor
 from zlib_ng import zlib_ng
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._findings import decoded_name, no_password
-from malsieve.formats.containers._rar_entry import Entry, split_fault
+from malsieve.formats.containers._shared.findings import decoded_name, no_password
+from malsieve.formats.containers.rar.entry import Entry, split_fault
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Reader, Slice, fields
 

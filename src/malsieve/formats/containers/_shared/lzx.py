@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers import _libarchive
+from malsieve.formats.containers._shared import libarchive
 from malsieve.formats.streams import Slice
 
 FRAME = 1 << 15
@@ -19,4 +19,4 @@ def decompressed(frames: Sequence[tuple[Slice, int]], window_bits: int) -> Itera
     folder = struct.pack("<IHBB", 62, len(frames), 3, window_bits)
     file = struct.pack("<I12x2s", sum(size for _, size in frames), b"f")
     blocks = (struct.pack("<IHH", 0, f.stop - f.start, size) + b"".join(f) for f, size in frames)
-    return _libarchive.only_content(chain([header, folder, file], blocks), "cab")
+    return libarchive.only_content(chain([header, folder, file], blocks), "cab")

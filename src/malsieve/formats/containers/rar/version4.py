@@ -9,9 +9,9 @@ from itertools import chain
 from zlib_ng import zlib_ng
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers import _libarchive
-from malsieve.formats.containers._findings import decoded_name, no_password
-from malsieve.formats.containers._rar_entry import Entry, split_fault
+from malsieve.formats.containers._shared import libarchive
+from malsieve.formats.containers._shared.findings import decoded_name, no_password
+from malsieve.formats.containers.rar.entry import Entry, split_fault
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Slice, checked, exactly, fields, head_of, is_sound
 
@@ -116,7 +116,7 @@ class Rar4:
             entry.cipher = _derived(password, salt)
             trial = entry.packed()
             if not entry.is_stored:
-                trial = _libarchive.only_content(
+                trial = libarchive.only_content(
                     chain([self.opening(False), entry.header], trial, [self.closing]), "rar"
                 )
             if is_sound(checked(exactly(trial, entry.size), entry.crc)):

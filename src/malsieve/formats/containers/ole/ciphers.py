@@ -10,7 +10,7 @@ from msoffcrypto.exceptions import InvalidKeyError
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.formats.compound import Compound
-from malsieve.formats.containers._findings import no_password
+from malsieve.formats.containers._shared.findings import no_password
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Slice, head_of
 

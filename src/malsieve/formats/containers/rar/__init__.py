@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import chain
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers import _libarchive
-from malsieve.formats.containers._findings import as_gap, guarded, leftover
-from malsieve.formats.containers._rar4 import Rar4
-from malsieve.formats.containers._rar5 import SIGNATURE, Rar5
-from malsieve.formats.containers._rar_entry import Entry
+from malsieve.formats.containers._shared import libarchive
+from malsieve.formats.containers._shared.findings import as_gap, guarded, leftover
+from malsieve.formats.containers.rar.entry import Entry
+from malsieve.formats.containers.rar.version4 import Rar4
+from malsieve.formats.containers.rar.version5 import SIGNATURE, Rar5
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Sample
 from malsieve.formats.streams import checked, exactly
@@ -40,7 +40,7 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
 
 def _decompressed(archive: Rar4 | Rar5, run: list[Entry]) -> Iterator[Member]:
     parts = chain.from_iterable(chain([entry.header], entry.packed()) for entry in run)
-    members = _libarchive.members(
+    members = libarchive.members(
         chain([archive.opening(len(run) > 1)], parts, [archive.closing]), archive.kind
     )
     for entry in run:

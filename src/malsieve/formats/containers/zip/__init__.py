@@ -3,8 +3,8 @@
 from collections.abc import Callable, Generator
 
 from malsieve.core.report import Evidence, Gap
-from malsieve.formats.containers._findings import leftover, note
-from malsieve.formats.containers._zip_content import Content
+from malsieve.formats.containers._shared.findings import leftover, note
+from malsieve.formats.containers.zip.content import Content
 from malsieve.formats.identify import holds_file
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample

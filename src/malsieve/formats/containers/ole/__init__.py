@@ -7,8 +7,8 @@ from malsieve.core.limits import MIB
 from malsieve.core.report import Gap
 from malsieve.formats import vba
 from malsieve.formats.compound import Compound, Stream, read_compound
-from malsieve.formats.containers._findings import guarded, leftover, note
-from malsieve.formats.containers._package import packaged
+from malsieve.formats.containers._shared.findings import guarded, leftover, note
+from malsieve.formats.containers._shared.package import packaged
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Sample
 from malsieve.formats.streams import Decompressed, Slice, fields, gathered, has_zlib_header, head_of
@@ -30,7 +30,7 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     if vba.is_capped(sample.view(vba.macros)):
         yield Gap("limit", "there is more macro source than the heuristics read")
     if _is_encrypted(file):
-        from malsieve.formats.containers._office_ciphers import decrypted
+        from malsieve.formats.containers.ole.ciphers import decrypted
 
         yield Member("(decrypted)", decrypted(sample.data, file, unpacking.passwords))
     yield from leftover(sample.data, file.end)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from malsieve.formats.containers._findings import decoded_name
+from malsieve.formats.containers._shared.findings import decoded_name
 from malsieve.formats.member import Member
 from malsieve.formats.streams import exactly, fields, head_of, skipping
 

@@ -9,8 +9,8 @@ from functools import lru_cache
 from zlib_ng import zlib_ng
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers import _codecs
-from malsieve.formats.containers._seven_zip_header import Coder, Folder, corrupt
+from malsieve.formats.containers._shared import codecs
+from malsieve.formats.containers.seven_zip.header import Coder, Folder, corrupt
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Decompressed, Reader, Slice, exactly
 
@@ -18,8 +18,8 @@ AES, PPMD = "06f10701", "030401"
 _COPY, _LZMA, _LZMA2, _BCJ2, _ZSTD = "00", "030101", "21", "0303011b", "04f71101"
 _PLAIN: dict[str, Callable[[Iterable[bytes]], Iterable[bytes]]] = {
     "040108": Decompressed,
-    "040109": _codecs.deflate64,
-    "040202": _codecs.bzip2,
+    "040109": codecs.deflate64,
+    "040202": codecs.bzip2,
 }
 _XZ_FILTERS = {"03": 3, "03030103": 4, "03030205": 5, "03030401": 6, "03030501": 7, "03030701": 8}
 _XZ_FILTERS |= {"03030805": 9, "0a": 10, "0b": 11}
@@ -45,13 +45,13 @@ def _run(coder: Coder, inputs: list[Iterable[bytes]], size: int, password: str) 
     if method == _COPY:
         return source
     if method in (_LZMA, _LZMA2):
-        return (_codecs.lzma1 if method == _LZMA else _codecs.lzma2)(source, coder.properties, size)
+        return (codecs.lzma1 if method == _LZMA else codecs.lzma2)(source, coder.properties, size)
     if method == _ZSTD:
-        return _codecs.zstd_frames(source, size)
+        return codecs.zstd_frames(source, size)
     if method in _PLAIN:
         return _PLAIN[method](source)
     if method in _XZ_FILTERS:
-        return _codecs.xz(_as_xz(source, _XZ_FILTERS[method], coder.properties))
+        return codecs.xz(_as_xz(source, _XZ_FILTERS[method], coder.properties))
     if method == _BCJ2 and len(inputs) == 4:
         return _bcj2(source, Reader(inputs[1]), Reader(inputs[2]), Reader(inputs[3]), size)
     if method == AES:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from malsieve.core.report import Evidence
-from malsieve.formats.containers._carving import carved, last_zip
-from malsieve.formats.containers._findings import note
+from malsieve.formats.containers._shared.carving import carved, last_zip
+from malsieve.formats.containers._shared.findings import note
 from malsieve.formats.identify import holds_file
 from malsieve.formats.member import Member, Unpacked
 from malsieve.formats.sample import Data

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
-from malsieve.formats.containers import _libarchive
-from malsieve.formats.containers._findings import as_gap, guarded, leftover, no_password
-from malsieve.formats.containers._seven_zip_coders import AES, PPMD, decoded
-from malsieve.formats.containers._seven_zip_header import (
+from malsieve.formats.containers._shared import libarchive
+from malsieve.formats.containers._shared.findings import as_gap, guarded, leftover, no_password
+from malsieve.formats.containers._shared.single_file import inner_name
+from malsieve.formats.containers.seven_zip.coders import AES, PPMD, decoded
+from malsieve.formats.containers.seven_zip.header import (
     ENCODED_HEADER,
     HEADER,
     SIGNATURE_SIZE,
@@ -15,7 +16,6 @@ from malsieve.formats.containers._seven_zip_header import (
     Header,
     corrupt,
 )
-from malsieve.formats.containers._stream import inner_name
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import DataFile, Reader, Slice, checked, exactly, fields, gathered, is_sound
@@ -37,7 +37,7 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     folders, names = header.contents()
     methods = {coder.method for folder in folders for coder in folder.coders}
     if PPMD in methods and AES not in methods:
-        yield from guarded(_libarchive.members(DataFile(data), "7zip"))
+        yield from guarded(libarchive.members(DataFile(data), "7zip"))
     else:
         yield from _files(sample, folders, iter(names), unpacking.passwords)
     reached = 0

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Generator, Iterator
 
-from malsieve.formats.containers._findings import leftover, note
+from malsieve.formats.containers._shared.findings import leftover, note
 from malsieve.formats.member import Member, Unpacked
 from malsieve.formats.sample import Data, Sample
-from malsieve.formats.streams import Decompressed
 
 ReadStream = Callable[[Data, int], Generator[bytes, None, int]]
 """Yields the content of the stream at an offset, and returns the offset of its end."""
@@ -18,11 +17,6 @@ _MOST_READ_APART = 64
 
 def inner_name(sample: Sample) -> str:
     return _SUFFIX.sub(lambda suffix: ".tar" if suffix[1] else "", sample.name) or "(content)"
-
-
-def to_its_end(stream: Decompressed, start: int) -> Generator[bytes, None, int]:
-    yield from stream
-    return start + (stream.used or 0)
 
 
 def unpack_streams(sample: Sample, name: str, magic: re.Pattern[bytes], read: ReadStream) -> Unpacked:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from zlib_ng import zlib_ng
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers._findings import note
+from malsieve.formats.containers._shared.findings import note
 from malsieve.formats.member import Member, Unpacked
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Slice, fields

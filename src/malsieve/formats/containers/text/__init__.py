@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 
 from malsieve.core.report import Gap
-from malsieve.formats.containers import _encodings
-from malsieve.formats.containers._carving import carved
-from malsieve.formats.containers._findings import decoded_name, guarded
+from malsieve.formats.containers._shared import text_encodings
+from malsieve.formats.containers._shared.carving import carved
+from malsieve.formats.containers._shared.findings import decoded_name, guarded
 from malsieve.formats.identify import holds_file
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
@@ -54,7 +54,9 @@ def base64_uris(data: Data) -> Iterator[Member]:
             continue
         text = (scheme[1] and _BASE64_ATTRIBUTE.match(data, at)) or _BASE64_TEXT.match(data, at)
         if text and text.end() - at >= 8:
-            yield Member(f"(data URI at {at})", _encodings.base64(_unescaped(Slice(data, at, text.end()))))
+            yield Member(
+                f"(data URI at {at})", text_encodings.base64(_unescaped(Slice(data, at, text.end())))
+            )
             at = text.end()
 
 
@@ -63,9 +65,9 @@ def _unescaped(chunks: Iterable[bytes]) -> Iterator[bytes]:
     from html import unescape
     from urllib.parse import unquote_to_bytes
 
-    entities = _encodings.uncut(chunks, b"&", 12)
+    entities = text_encodings.uncut(chunks, b"&", 12)
     text = (unescape(c.decode("latin-1")).encode("latin-1", "replace") if b"&" in c else c for c in entities)
-    return map(unquote_to_bytes, _encodings.uncut(text, b"%", 2))
+    return map(unquote_to_bytes, text_encodings.uncut(text, b"%", 2))
 
 
 def _markup(data: Data) -> Unpacked:
@@ -78,7 +80,9 @@ def _markup(data: Data) -> Unpacked:
                 )
     if data.find(b":bin") >= 0:
         for part in _OFFICE_BINARY.finditer(data):
-            yield Member(f"(binary data at {part.start(1)})", _encodings.base64(Slice(data, *part.span(1))))
+            yield Member(
+                f"(binary data at {part.start(1)})", text_encodings.base64(Slice(data, *part.span(1)))
+            )
     if data.find(b"<manifest:manifest", 0, 1024) >= 0 and data.find(b"<manifest:encryption-data") >= 0:
         yield Gap("encrypted", "the OpenDocument file that this lists is encrypted")
 
@@ -88,15 +92,15 @@ def _uuencoded(data: Data) -> Iterator[Member]:
         if begin.start() and data[begin.start() - 1] not in b"\r\n":
             continue
         if not begin[1]:
-            yield Member(decoded_name(begin[2]), _encodings.uuencoded(data, begin.end(), len(data)))
+            yield Member(decoded_name(begin[2]), text_encodings.uuencoded(data, begin.end(), len(data)))
         elif text := _BASE64_TEXT.match(data, begin.end()):
             end = data.find(b"\n====", *text.span())
             content = Slice(data, text.start(), end if end >= 0 else text.end())
-            yield Member(decoded_name(begin[2]), _encodings.base64(content))
+            yield Member(decoded_name(begin[2]), text_encodings.base64(content))
 
 
 def _binhex(data: Data, banner: int) -> Iterator[Member]:
-    from malsieve.formats.containers._binhex import forks
+    from malsieve.formats.containers.text.binhex import forks
 
     while banner >= 0:
         yield from forks(data, banner)

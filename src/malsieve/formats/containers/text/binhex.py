@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 
 from malsieve.core.errors import Unread
-from malsieve.formats.containers import _encodings
+from malsieve.formats.containers._shared import text_encodings
 from malsieve.formats.member import Member
 from malsieve.formats.sample import Data
 from malsieve.formats.streams import Reader, Slice, fields
 
 _ALPHABET = b"!\"#$%&'()*+,-012345689@ABCDEFGHIJKLMNPQRSTUVXYZ[`abcdefhijklmpqr"
-_TO_BASE64 = bytes.maketrans(_ALPHABET, _encodings.BASE64_ALPHABET)
+_TO_BASE64 = bytes.maketrans(_ALPHABET, text_encodings.BASE64_ALPHABET)
 _BODY = re.compile(rb"[^\r\n]{0,80}\s{1,80}:([%b\s]{24,})" % re.escape(_ALPHABET))
 _RUN = re.compile(rb"\x90(.)", re.DOTALL)
 
@@ -22,7 +22,7 @@ def forks(data: Data, banner: int) -> Iterator[Member]:
     if not body:
         return
     text = (chunk.translate(_TO_BASE64) for chunk in Slice(data, *body.span(1)).pieces(1 << 13))
-    reader = Reader(_expanded(_encodings.base64(text)))
+    reader = Reader(_expanded(text_encodings.base64(text)))
     header = reader.read(1)
     header += reader.read(header[0] + 21)
     if binascii.crc_hqx(header, 0):

@@ -1,0 +1,1 @@
+"""The parts that several containers are built from."""
