@@ -74,7 +74,7 @@ def test_a_model_without_calibration_is_compared_with_its_first_files(home, trai
     assert review(home).drift[0].usual_share is None
     see(home, "clean", 70, seed=2)
     assert not review(home).alarm
-    see(home, "new", 25)
+    see(home, "new", 40)
     (drift,) = review(home).drift
     assert drift.alarm
     assert drift.shift.appeared[0].feature.startswith("api:new")

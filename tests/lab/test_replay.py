@@ -8,8 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from malsieve.core.errors import MalsieveError
+from malsieve.features.ember.layout import NAMES
 from malsieve.lab import replay as replaying
 from malsieve.lab.replay import Terms, replay
+from malsieve.lab.shift import shift_between
 from malsieve.lab.strategies import STRATEGIES
 from malsieve.lab.strategies.fast_furious import FastFurious
 from malsieve.lab.strategy import Prediction, Setup, Strategy
@@ -177,3 +179,11 @@ def test_the_command_prints_a_line_for_each_strategy_and_writes_a_page(malsieve,
     assert (auto["labels"], frozen["labels"]) == (40, 0)
     assert auto["aut"] > frozen["aut"]
     assert "api:&lt;new&gt;-" in (tmp_path / "page.html").read_text()
+
+
+def test_a_shift_in_an_ember_vector_is_told_by_name():
+    before, after = np.zeros((2, 10, len(NAMES)), np.float32)
+    after[:, NAMES.index("directories.IMPORT.size")] = 40
+    shift = shift_between(Table(10, before), Table(10, after), "ember")
+    assert list(map(str, shift.appeared)) == ["directories.IMPORT.size (0.0% to 100.0%)"]
+    assert shift.vanished == []

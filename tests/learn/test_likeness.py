@@ -11,7 +11,6 @@ from malsieve.learn.method import Lesson
 from malsieve.learn.methods.kernel import Kernel
 from malsieve.learn.odds import logit
 from malsieve.learn.queries import choose_queries
-from malsieve.learn.shift import shift_between
 from malsieve.learn.table import Table
 from malsieve.learn.traits import Traits
 from tests.drifting import apps
@@ -81,9 +80,3 @@ def test_queries_favour_copies_and_skip_near_duplicates():
     worth = np.array([0.5, 0.3, 0.3, 0.55, 0, 0.1])
     assert [(each.row, each.alike) for each in choose_queries(traits, worth, 9)] == [(1, 2), (0, 0), (5, 0)]
     assert [each.row for each in choose_queries(traits, worth, 1, traits_of(letters))] == [0]
-
-
-def test_a_shift_names_what_came_and_went():
-    shift = shift_between(apps(["old"] * 50), apps(["new"] * 50))
-    assert {change.feature[:7] for change in shift.appeared} == {"api:new"}
-    assert {change.feature[:7] for change in shift.vanished} == {"api:old"}

@@ -13,11 +13,11 @@ import numpy as np
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
 from malsieve.lab.dataset import CLEAN, MALICIOUS, UNLABELLED, Dataset, Period
+from malsieve.lab.shift import Shift, shift_between
 from malsieve.lab.strategies import STRATEGIES
 from malsieve.lab.strategy import Prediction, Setup, Strategy
 from malsieve.learn.methods import METHODS
 from malsieve.learn.metrics import Confusion, aut
-from malsieve.learn.shift import Shift, shift_between
 from malsieve.learn.table import Indices, Table
 
 log = logging.getLogger(__name__)
@@ -169,7 +169,7 @@ def _run(
         desk.deliver(strategy, end)
         alarm, shift = strategy.raises_alarm(prediction), None
         if alarm and not was_alarmed:
-            shift, before = shift_between(before, period.table), period.table
+            shift, before = shift_between(before, period.table, future.feature_set), period.table
         was_alarmed = alarm
         yield _result(name, period, prediction, bought, alarm, shift)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from markupsafe import Markup
 
 from malsieve.lab.replay import PeriodResult, Replay
+from malsieve.lab.shift import Change, Shift
 from malsieve.lab.wording import Sheet, decimal, percent
-from malsieve.learn.shift import Change, Shift
 from malsieve.pages.page import paragraph, section, side_by_side, table, write_page
 from malsieve.pages.plots import Axis, line_chart
 

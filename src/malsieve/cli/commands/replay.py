@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.arguments import parse_options, refuse_to_overwrite
-from malsieve.cli.commands.calibrate import parse_rate
+from malsieve.cli.arguments import local_path, parse_options, parse_rate, refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
 from malsieve.lab.strategies import STRATEGIES
 from malsieve.learn.methods import METHODS
@@ -53,7 +52,10 @@ def replay(
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same replay.")] = 0,
     html: Annotated[
-        Path | None, typer.Option(help="Write one page with the strategies side by side.")
+        Path | None,
+        typer.Option(
+            parser=local_path, metavar="FILE", help="Write one page with the strategies side by side."
+        ),
     ] = None,
     jobs: console.JobsOption = None,
     json: console.JsonFlag = False,

@@ -9,11 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.lab.live.subjects import Subject, subjects
-from malsieve.learn.conformal.calibration import REJECTION_BUDGET, Assessment, Calibration, HeldOut
+from malsieve.lab.shift import Shift, shift_between
+from malsieve.learn.conformal.calibration import (
+    REJECTION_BUDGET,
+    Assessment,
+    Calibration,
+    HeldOut,
+)
 from malsieve.learn.conformal.carried import calibration_of, predicted_classes
 from malsieve.learn.methods.kernel import LOG_ODDS_PER_MARGIN
 from malsieve.learn.queries import choose_queries, review_worth
-from malsieve.learn.shift import Shift, shift_between
 from malsieve.learn.table import Indices, Table
 from malsieve.learn.traits import Traits
 from malsieve.store.labels import Labels
@@ -140,7 +145,8 @@ class _Look:
         drift = replace(drift, **spell(window)._asdict())
         if drift.alarm and window[0] >= _FEWEST_TO_STAND_IN:
             before = self.table.take(np.arange(window[0]))
-            return replace(drift, shift=shift_between(before, self.table.take(window)))
+            shift = shift_between(before, self.table.take(window), self.subject.layer.manifest.feature_set)
+            return replace(drift, shift=shift)
         return drift
 
     def queue(self, count: int, labelled: set[str]) -> list[tuple[float, Item]]:

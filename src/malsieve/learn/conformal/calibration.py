@@ -22,10 +22,10 @@ from malsieve.learn.table import Indices, Table
 FORMAT = 1
 REJECTION_BUDGET = 0.05
 STRANGE_BELOW = 0.01  # the p-value by distance under which a row is unlike anything in training
+_ALARM_FACTOR = 2
 _MOST_LANDMARKS = 3000
 _MOST_HELD_OUT = 10_000
 _PARTS = 5
-_ALARM_FACTOR = 2
 _FEWEST_FOR_ALARM = 20
 _LOW, _MOST_LOW = 0.25, 0.6  # without drift, the lower of two p-values is under 0.25 at most half of the time
 
@@ -73,7 +73,7 @@ class Calibration:
         if held.scores.shape[1] == 1:
             cutoffs = fit_cutoffs(credibility(score_p, predicted), predicted, truth, budget)
         unsure = _assessment(score_p, by_distance.own_p_values(measures[1], truth), predicted, cutoffs).unsure
-        return cls(by_score, by_distance, landmarks, cutoffs, (unsure.sum() + 1) / (len(unsure) + 2))
+        return cls(by_score, by_distance, landmarks, cutoffs, (int(unsure.sum()) + 1) / (len(unsure) + 2))
 
     def assess(self, table: Table, scores: Floats, predicted: Indices) -> Assessment:
         """Where the model abstained there is no prediction to doubt, and the figures are NaN."""
@@ -88,7 +88,7 @@ class Calibration:
         return replace(self, landmarks=self.landmarks.adding(table, classes))
 
     def shows_drift(self, unsure: NDArray[np.bool_], credible: Floats) -> bool:
-        """Whether, beyond chance, twice the usual share is rejected, or most have a low credibility."""
+        """Whether, beyond chance, twice the usual share is rejected, or most are barely credible."""
         if len(unsure) < _FEWEST_FOR_ALARM:
             return False
         limit = np.clip(_ALARM_FACTOR * self.usual_unsure, REJECTION_BUDGET, (1 + self.usual_unsure) / 2)

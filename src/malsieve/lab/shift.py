@@ -29,9 +29,9 @@ class Shift:
     vanished: list[Change]
 
 
-def shift_between(before: Table, after: Table) -> Shift:
+def shift_between(before: Table, after: Table, feature_set: str | None) -> Shift:
     """Features that became four times as common, or as rare, largest change first."""
-    earlier, later = _shares(before), _shares(after)
+    earlier, later = _shares(before, feature_set), _shares(after, feature_set)
     changes = [Change(name, earlier.get(name, 0), later.get(name, 0)) for name in sorted(earlier | later)]
     changes.sort(key=lambda change: -abs(change.after - change.before))
     floor = _FEWEST_ROWS / min(before.size, after.size)
@@ -41,9 +41,14 @@ def shift_between(before: Table, after: Table) -> Shift:
     )
 
 
-def _shares(table: Table) -> dict[str, float]:
+def _shares(table: Table, feature_set: str | None) -> dict[str, float]:
     encoder = Encoder.fit(table)
     matrix = encoder.encode(table)
     sparse = np.bincount(matrix.sparse.columns, minlength=matrix.sparse.width)
     counts: NDArray[np.intp] = np.concatenate([(np.abs(matrix.dense) > 0).sum(axis=0), sparse])
-    return dict(zip(encoder.names, (counts / table.size).tolist(), strict=True))
+    names = encoder.names
+    if feature_set == "ember":
+        from malsieve.features.ember.layout import NAMES
+
+        names = [*NAMES, *names[len(NAMES) :]]
+    return dict(zip(names, (counts / table.size).tolist(), strict=True))
