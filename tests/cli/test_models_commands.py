@@ -62,3 +62,12 @@ def test_list_shows_damage(tmp_path):
 def test_a_rate_must_be_one(rate, tmp_path):
     result = run("calibrate", "pe-starter", "--clean", tmp_path, "--fpr", rate)
     assert (result.exit_code, "is not a rate" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "command", ["train data -o", "evaluate pe-starter data --scores", "models export pe-starter -o"]
+)
+def test_an_output_cannot_be_a_url(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = run(*command.split(), "s3://bucket/out")
+    assert (result.exit_code, "local path" in result.output, list(tmp_path.glob("s3*"))) == (2, True, [])

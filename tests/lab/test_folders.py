@@ -141,3 +141,17 @@ def test_urls_and_lists_of_files(folder, tmp_path):
     assert load(folder.as_uri(), jobs=1).labels.tolist() == [0, 0, 1, 1]
     assert read((), file_list=str(tmp_path / "list"), jobs=1).labels.tolist() == [1, 0]
     assert load((tmp_path / "table.csv").as_uri()).table.numbers["size"].tolist() == [7]
+
+
+def test_an_error_in_a_table_names_its_url(tmp_path):
+    pytest.importorskip("fsspec")
+    (tmp_path / "table.csv").write_text("label,size\nmaybe,7\n")
+    with pytest.raises(MalsieveError, match=r"^file://.*table\.csv: data row 1"):
+        load((tmp_path / "table.csv").as_uri())
+
+
+def test_pe_headers_in_any_letter_case_make_a_model_that_scans(tmp_path):
+    names = ["Characteristics", "DllCharacteristics", "NumberOfSections", "SizeOfCode", "SizeOfImage"]
+    (tmp_path / "table.csv").write_text(f"LABEL,{','.join(names).upper()}\n1,2,3,4,5,6\n")
+    data = load(tmp_path / "table.csv")
+    assert (data.feature_set, list(data.table.numbers)) == ("pe-header", names)

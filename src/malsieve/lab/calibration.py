@@ -71,8 +71,8 @@ def calibrate(
         log.warning("%s was trained on %d of these files, so they cannot lower a threshold.", name, learnt)
     if len(unseen) < clean_needed(rate):
         log.warning(
-            "%s clean files are too few to support a rate of %s, which takes %s. Thresholds are only raised.",
-            *(f"{len(unseen):,}", percent(rate), f"{clean_needed(rate):,}"),
+            "%s files are too few to support a rate of %s, which takes %s. Thresholds are only raised.",
+            *(f"{len(unseen):,} {'other' if learnt else 'clean'}", percent(rate), f"{clean_needed(rate):,}"),
         )
 
     def passing(threshold: Threshold | None) -> list[str]:

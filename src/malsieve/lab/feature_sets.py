@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 
 from malsieve.core.errors import Unread
 from malsieve.engine.reading import opened
@@ -68,6 +69,16 @@ def set_for_table(table: Table) -> str | None:
     if table.sequence is not None or any(token.startswith(("api:Nt", "api:Ldr")) for token in tokens):
         return "behaviour" if kinds <= _TOKEN_KINDS["behaviour"] else None
     return None
+
+
+def with_pefile_names(table: pa.Table) -> pa.Table:
+    """A table of PE headers with its columns in the letter case that a scan gives them."""
+    keys = [name.casefold() for name in table.column_names]
+    if len(set(keys)) < len(keys) or any(field.casefold() not in keys for field in _PE_HEADER_FIELDS):
+        return table
+    spellings = {name.casefold(): name for name in _pe_header_columns()}
+    names = list(map(spellings.get, keys, table.column_names))
+    return table.rename_columns(names).replace_schema_metadata(table.schema.metadata)
 
 
 def _kind(token: str) -> str:

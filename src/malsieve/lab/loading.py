@@ -14,7 +14,14 @@ from malsieve.engine.walk import StrPath, path_list
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.lab.dataset import Dataset
 from malsieve.lab.feature_file import stamped_set
-from malsieve.lab.feature_sets import NO_SET, file_types, respelt, set_for_files, set_for_table
+from malsieve.lab.feature_sets import (
+    NO_SET,
+    file_types,
+    respelt,
+    set_for_files,
+    set_for_table,
+    with_pefile_names,
+)
 from malsieve.lab.repeats import find_repeats
 from malsieve.lab.sources.arrays import dataset_from
 from malsieve.lab.sources.columns import LISTS_AND_TEXT, feature_columns, listing
@@ -90,7 +97,7 @@ def read(
 
 def _read_table(source: Source, progress: Progress) -> pa.Table:
     with on_disk(source) as path:
-        return read_table(path, progress)
+        return with_pefile_names(read_table(path, progress, source.url and source.path))
 
 
 def _is_sheet(table: pa.Table, beside_files: bool) -> bool:

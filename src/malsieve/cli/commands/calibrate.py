@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from malsieve.cli import console
+from malsieve.cli.arguments import local_path, parse_rate
 from malsieve.core.errors import MalsieveError
 from malsieve.store.home import default_home
 from malsieve.store.models import Located, ModelStore
@@ -17,16 +18,6 @@ if TYPE_CHECKING:
 app = console.command()
 
 _MOST_LISTED = 20
-
-
-def parse_rate(text: str) -> float:
-    try:
-        rate = float(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
-        if 0 < rate < 1:
-            return rate
-    except ValueError:
-        pass
-    raise typer.BadParameter(f"'{text}' is not a rate between 0 and 1, such as 0.001 or 0.1%.")
 
 
 @app.command(epilog="Example: malsieve calibrate ember-pe --clean our-builds/ --fpr 0.1%")
@@ -41,7 +32,12 @@ def calibrate(
             parser=parse_rate, metavar="RATE", help="The share of it to flag.", show_default="the model's"
         ),
     ] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="Write a new model folder instead.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            "--out", "-o", parser=local_path, metavar="MODEL", help="Write a new model folder instead."
+        ),
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would change.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Go live even where the gate refuses.")] = False,
     jobs: console.JobsOption = None,

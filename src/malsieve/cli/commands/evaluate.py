@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from malsieve.cli import console, inputs
-from malsieve.cli.arguments import refuse_to_overwrite
+from malsieve.cli.arguments import local_path, refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
 
 if TYPE_CHECKING:
@@ -33,9 +33,15 @@ def evaluate(
         str | None, typer.Option(metavar="FILE", help="A CSV of labels and dates, by path or SHA-256.")
     ] = None,
     scores: Annotated[
-        Path | None, typer.Option(help="Write each input row's score to this Parquet file.")
+        Path | None,
+        typer.Option(
+            parser=local_path, metavar="FILE", help="Write each input row's score to this Parquet file."
+        ),
     ] = None,
-    html: Annotated[Path | None, typer.Option(help="Write one page with the figures and plots.")] = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(parser=local_path, metavar="FILE", help="Write one page with the figures and plots."),
+    ] = None,
     perturb: Annotated[
         bool, typer.Option("--perturb", help="Also measure with the opcode lists disturbed, in memory.")
     ] = False,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from malsieve.cli import console
+from malsieve.cli.arguments import local_path
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.lab import installing
 from malsieve.store.ember2024 import RELEASES
@@ -104,9 +105,15 @@ def rollback(
 def export(
     model: Annotated[str, typer.Argument(help="A model's folder, NAME or NAME@2.")],
     file: Annotated[
-        Path | None, typer.Argument(help="The file to write.", show_default="NAME.malsieve")
+        Path | None,
+        typer.Argument(
+            parser=local_path, metavar="[FILE]", help="The file to write.", show_default="NAME.malsieve"
+        ),
     ] = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="The same, as an option.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", parser=local_path, metavar="FILE", help="The same, as an option."),
+    ] = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Pack a version as one checksummed file, for `models add` on another machine."""

@@ -8,8 +8,7 @@ import msgspec
 import typer
 
 from malsieve.cli import console, inputs
-from malsieve.cli.arguments import parse_options
-from malsieve.cli.commands.calibrate import parse_rate
+from malsieve.cli.arguments import local_path, parse_options, parse_rate
 from malsieve.core.errors import MalsieveError
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.learn.methods import METHODS
@@ -27,7 +26,10 @@ _EMULATED = "opcodes-emulated"
 @app.command(epilog="Example: malsieve train samples/ -o my-model   (samples/ holds clean/ and malicious/)")
 def train(
     out: Annotated[
-        Path, typer.Option("--out", "--output", "-o", metavar="MODEL", help="The model folder to write.")
+        Path,
+        typer.Option(
+            "--out", "--output", "-o", parser=local_path, metavar="MODEL", help="The model folder to write."
+        ),
     ],
     data: Annotated[
         list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
@@ -162,7 +164,8 @@ def _say(model: "Model", out: Path, repeats: "Repeats") -> None:
     if manifest.strict and manifest.loose:
         console.say_table(*wording.thresholds(strict=manifest.strict, loose=manifest.loose)[1:])
     else:
-        console.say(f"It answers 'unknown' where the best score is under {manifest.unknown_below[0]:.2f}.")
+        floor = manifest.unknown_below[0]
+        console.say(f"It answers 'unknown' for a best score under {floor:.2f}, or a file unlike its family.")
     if manifest.feature_set is None:
         console.say(f"Wrote {out}. No feature set makes these columns from a file, so it scores tables only.")
     else:

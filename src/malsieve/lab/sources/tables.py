@@ -24,14 +24,14 @@ _TITLE_ROWS = 30
 _BATCH_ROWS = 16_384
 
 
-def read_table(path: Path, progress: Progress = silent) -> pa.Table:
-    """Every error names the file."""
+def read_table(path: Path, progress: Progress = silent, url: str | None = None) -> pa.Table:
+    """Every error names the file, or the URL that it is a copy of."""
     try:
         return _read(path, progress)
     except UnicodeDecodeError as error:
-        raise MalsieveError(f"{path}: the text is not UTF-8. Save it as UTF-8.") from error
+        raise MalsieveError(f"{url or path}: the text is not UTF-8. Save it as UTF-8.") from error
     except (MalsieveError, pa.ArrowException, csv.Error) as error:
-        raise MalsieveError(f"{path}: {error}") from error
+        raise MalsieveError(f"{url or path}: {error}") from error
 
 
 def _read(path: Path, progress: Progress) -> pa.Table:
