@@ -80,9 +80,9 @@ def gather(line: str, out: Path) -> str:
     return f"{len(chosen):4} {line}"
 
 
-def drop_repeats(out: Path, other: Path | None) -> None:
-    """Packages bundle the same runtime libraries. Keep one of each, and none that the other corpus has."""
-    seen = {hashlib.sha256(path.read_bytes()).digest() for path in (other.glob("*/*") if other else ())}
+def drop_repeats(out: Path, others: list[Path]) -> None:
+    """Packages bundle the same runtime libraries. Keep one of each, and none that another corpus has."""
+    seen = {hashlib.sha256(path.read_bytes()).digest() for other in others for path in other.glob("*/*")}
     for path in sorted(out.glob("*/*")):
         if (digest := hashlib.sha256(path.read_bytes()).digest()) in seen:
             path.unlink()
@@ -93,7 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("packages", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--without", type=Path, help="a corpus that this one must not overlap")
+    parser.add_argument("--without", type=Path, nargs="+", default=[], help="corpora not to overlap")
     arguments = parser.parse_args()
     lines = [line.partition("#")[0].strip() for line in arguments.packages.read_text().splitlines()]
     with ThreadPoolExecutor(2) as pool:
