@@ -1,5 +1,6 @@
 """The `malsieve` command."""
 
+import contextlib
 import logging
 import os
 import sys
@@ -69,4 +70,9 @@ def run(command: Callable[[], object]) -> None:
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["scan"], ["explain"]):
+        from malsieve.engine.process import start_ahead
+
+        with contextlib.suppress(OSError):  # the scan will meet that again, and report it
+            start_ahead()
     run(app)

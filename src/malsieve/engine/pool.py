@@ -10,7 +10,7 @@ from typing import Any
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.limits import MIB
-from malsieve.engine.process import WorkerProcess, cannot_start
+from malsieve.engine.process import WorkerProcess, cannot_start, new_worker
 from malsieve.engine.worker import Handler
 from malsieve.engine.workers import Item, Result, Workers
 
@@ -136,5 +136,5 @@ class _Crew:
             if worker is None or not worker.is_alive:
                 if worker:
                     worker.close()
-                worker = self._workers[place] = WorkerProcess()
+                worker = self._workers[place] = new_worker()
             return worker

@@ -40,9 +40,9 @@ class WorkerProcess:
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
         self._handler: object = None
-        self._deadline = time.monotonic() + _SET_UP_SECONDS
+        self._deadline = math.inf
         self._timed_out = False
-        self.has_started = False
+        self._has_started = False
 
     @property
     def is_alive(self) -> bool:
@@ -51,8 +51,9 @@ class WorkerProcess:
     def run(self, handler: Handler[Any, Any], items: Sequence[Any]) -> Iterator[Any]:
         """A result or a MalsieveError for each item, up to and with the one that ends this worker."""
         try:
-            if not self.has_started:
-                self.has_started = pickle.load(self._replies)[0] == worker.READY
+            if not self._has_started:
+                self._deadline = time.monotonic() + _SET_UP_SECONDS
+                self._has_started = pickle.load(self._replies)[0] == worker.READY
             self._deadline = time.monotonic() + handler.limits.seconds + _GRACE_SECONDS
             pickle.dump((None if handler is self._handler else handler, items), self._requests)
             self._requests.flush()
@@ -103,6 +104,18 @@ class WorkerProcess:
         self._replies.close()
         with contextlib.suppress(OSError):  # a request that nobody will read
             self._requests.close()
+
+
+_started_ahead: list[WorkerProcess] = []
+
+
+def start_ahead() -> None:
+    """For a command that will need a worker: it then starts up while the command does."""
+    _started_ahead.append(WorkerProcess())
+
+
+def new_worker() -> WorkerProcess:
+    return _started_ahead.pop() if _started_ahead else WorkerProcess()
 
 
 def cannot_start() -> MalsieveError:

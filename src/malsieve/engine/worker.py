@@ -6,6 +6,7 @@ item with any number of PARTIAL and CLOCK messages and then one DONE or FAILED.
 
 import contextlib
 import gc
+import importlib
 import os
 import pickle
 import sys
@@ -50,6 +51,7 @@ def main() -> None:
     threading.Thread(target=_exit_with_parent, args=(os.getppid(),), daemon=True).start()
     gc.set_threshold(50_000)  # importing numba alone would set off hundreds of collections
     CLOCK.on_change = lambda running: send(CLOCK_RUNS, running)
+    importlib.import_module("malsieve.engine.examiner")  # while the caller is still getting ready
     send(READY)
     handler: Handler[Any, Any]
     while requests.peek(1):
