@@ -166,6 +166,8 @@ def soak(files: list[bytes], scratch: Path, requests: int) -> None:
         print(
             f"The server's memory after each fifth: {memory} MB; workers at the end: {len(family_of(server))}"
         )
+    if replies["WRONG OK"] or replies["NO ANSWER"]:
+        raise SystemExit("The soak failed.")
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import random
+import re
 import statistics
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 MALSIEVE = str(Path(sys.executable).with_name("malsieve"))
+_FAILURE = re.compile(rb"^(error|Traceback|Usage)", re.IGNORECASE | re.MULTILINE)  # a skipped rule is none
 
 
 def seconds(command: Sequence[object], runs: int = 3) -> float:
@@ -20,7 +22,7 @@ def seconds(command: Sequence[object], runs: int = 3) -> float:
         started = time.perf_counter()
         done = subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         times.append(time.perf_counter() - started)
-        if done.returncode not in (0, 1, 2, 3) or b"error" in done.stderr.lower():
+        if done.returncode not in (0, 1, 2, 3) or _FAILURE.search(done.stderr):
             sys.exit(f"{command[0]} failed: {done.stderr.decode()}")
     return statistics.median(times[1:])
 

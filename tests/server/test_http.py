@@ -4,6 +4,8 @@ import stat
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from malsieve.cli.commands.serve import _gatekeeper
+from malsieve.core.address import Tcp
 from malsieve.server.http.access import own_token_file, read_token
 
 
@@ -60,6 +62,15 @@ def test_the_servers_own_token_is_private_and_lasting(home):
     assert len(read_token(file)) > 40
     assert read_token(own_token_file(home)) == read_token(file)
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
+
+
+def test_a_store_that_cannot_be_written_still_gives_a_token(home, monkeypatch):
+    (home / "file").touch()
+    monkeypatch.setenv("MALSIEVE_HOME", str(home / "file" / "store"))
+    monkeypatch.delenv("MALSIEVE_TOKEN", raising=False)
+    gatekeeper, place = _gatekeeper(Tcp("127.0.0.1", 0), None)
+    assert len(gatekeeper.token) > 40
+    assert "read-only" in place
 
 
 def test_a_label_applies_to_the_next_scan_until_it_is_taken_back(server):
