@@ -3,6 +3,7 @@ import pytest
 from malsieve.features.android.flags import FLAGS
 from malsieve.features.sets.android import describe, extract
 from malsieve.formats.sample import Sample
+from malsieve.lab.loading import load
 from tests.android_apps import apk, app_with, archive, dex, jar_signature, manifest, patched
 
 LAUNCHER = """<activity a:name=".Main"><intent-filter>
@@ -56,10 +57,7 @@ def test_a_carried_library_gives_only_the_calls_that_it_inherits():
 
 
 def test_every_usable_token_of_apigraph_can_be_extracted(reference_data):
-    import pyarrow.parquet as pq
-
-    column = pq.read_table(reference_data / "android-apigraph.parquet", columns=["tokens"])["tokens"]
-    vocabulary = column.combine_chunks().flatten().unique().to_pylist()
+    vocabulary = load([reference_data / "android-apigraph.parquet"]).table.tokens.vocabulary
     usable = {
         each for each in vocabulary if not each.startswith(("url:", "used-permission:", "restricted-api:"))
     }

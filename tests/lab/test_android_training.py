@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from malsieve.core.features import Features
-from malsieve.lab.android_tuning import forward_weights
+from malsieve.lab.android_tuning import TREE_OPTIONS, forward_weights, train_tuned
 from malsieve.lab.dataset import Dataset
 from malsieve.lab.training import Plan, train
 from malsieve.lab.unwanted import with_unwanted
@@ -31,3 +31,13 @@ def test_the_unwanted_judgement_is_learnt_from_families():
     judgement = with_unwanted(model, data, plan).companions["unwanted"]
     assert judgement.flags(judgement.score(table("ads", "sms"))).tolist() == [True, False]
     assert with_unwanted(model, replace(data, families=None), plan) is model
+
+
+def test_large_dated_android_data_gets_the_tuning_under_the_users_own_options():
+    size = 10_000
+    dates = np.datetime64("2017-12-01") - np.arange(size) // 10
+    labels = np.array([0, 1] * (size // 2), np.int8)
+    data = Dataset(table(*"ab" * (size // 2)), labels, dates=dates, feature_set="android")
+    plan = Plan(options={"trees": "2"})
+    assert train_tuned(data, plan).manifest.data.options == TREE_OPTIONS | plan.options
+    assert train_tuned(replace(data, dates=None), plan).manifest.data.options == plan.options

@@ -38,5 +38,5 @@ def forward_weights(data: Dataset) -> NDArray[np.float64] | None:
         Traits.of(data.table).fingerprints(), return_inverse=True, return_counts=True
     )
     recency = 0.5 ** ((data.dates.max() - data.dates) / _HALF_LIFE)
-    weights: NDArray[np.float64] = recency / np.sqrt(counts[kinds])
-    return weights / weights.mean()
+    weights = recency / np.sqrt(counts[kinds])
+    return np.asarray(weights / weights.mean())

@@ -12,7 +12,7 @@ from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB, Limits
 from malsieve.formats.android.oddities import Oddities
 from malsieve.formats.sample import Data
-from malsieve.formats.streams import Decompressed, Slice
+from malsieve.formats.streams import Decompressed, DeflateError, Slice
 from malsieve.formats.zip_directory import (
     DEFLATED,
     ENCRYPTED,
@@ -146,5 +146,5 @@ def _inflate(data: Data, start: int, entry: Entry, size: int) -> bytes:
     """Random bytes pass for deflate only briefly, so a few hundred bytes of output show a real stream."""
     try:
         return zlib_ng.decompressobj(-15).decompress(data[start : start + min(entry.packed_size, 2048)], size)
-    except zlib_ng.error:
+    except DeflateError:
         return b""
