@@ -14,7 +14,7 @@ from malsieve.store.models import Located, ModelStore
 if TYPE_CHECKING:
     from malsieve.detectors.gibberish import Rater
 
-_LEAST_SHARE = {"export": 0.25, "class": 0.25}  # among thousands of names, some look odd by chance
+_LEAST_SHARE = {"export": 0.5, "class": 0.5}  # among thousands of names, some look odd by chance
 _EXAMPLES = 3
 
 
