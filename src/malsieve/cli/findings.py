@@ -45,11 +45,15 @@ def counted(count: int, noun: str) -> str:
 
 
 def worst_first(reports: Iterable[Report]) -> list[Report]:
-    return sorted(reports, key=lambda r: (r.verdict.rank, -max(part.score or 0 for part in r.walk())))
+    return sorted(reports, key=lambda r: (r.verdict.rank, -max(map(_telling_score, r.walk()))))
 
 
 def heading(report: Report) -> str:
-    facts = [report.type] if report.score is None else [report.type, f"score {report.score:.3f}"]
+    facts = [report.type]
+    if (flag := _flagging_score(report)) and flag.score != report.score:
+        facts.append(f"{flag.layer} {flag.score:.3f}")
+    elif report.score is not None:
+        facts.append(f"score {report.score:.3f}")
     if report.credibility is not None:
         facts.append(f"credibility {report.credibility:.2f}")
     if report.unsure:
@@ -109,6 +113,18 @@ def say_degraded(missing: list[str]) -> None:
     if missing:
         line = f"This scan was degraded: it lacked {', '.join(missing)}. Run `malsieve models update`."
         console.say(line, fg="yellow")
+
+
+def _flagging_score(report: Report) -> Evidence | None:
+    """It need not come from the main model, whose score the Report carries."""
+    scores = (
+        e for e in weightiest_first(report.evidence) if e.score is not None and e.level is not Level.NOTE
+    )
+    return next(scores, None) if report.verdict.is_flagged else None
+
+
+def _telling_score(report: Report) -> float:
+    return (_flagging_score(report) or report).score or 0
 
 
 def _is_flagged_itself(report: Report) -> bool:
