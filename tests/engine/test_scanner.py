@@ -4,6 +4,7 @@ import json
 import os
 import sys
 import tempfile
+import zipfile
 
 import pytest
 
@@ -132,6 +133,15 @@ def test_a_relative_path_follows_the_callers_folder(scanner, tmp_path, monkeypat
     (tmp_path / "here").write_bytes(eicar)
     monkeypatch.chdir(tmp_path)
     assert scanner.scan("here").verdict == "malicious"
+
+
+def test_a_rule_sees_a_name_with_an_exclamation_mark_whole(tmp_path):
+    (rule := tmp_path / "rule.yar").write_text("rule Lure { condition: filename matches /^Open me!\\./ }")
+    with zipfile.ZipFile(archive := io.BytesIO(), "w") as writer:
+        writer.writestr("Open me!.txt", "fine")
+    with malsieve.Scanner(rules=rule) as scanner:
+        report = scanner.scan(archive.getvalue(), name="in/Open me!.zip")
+    assert [[evidence.name for evidence in part.evidence] for part in report.walk()] == [["Lure"]] * 2
 
 
 def test_a_label_applies_at_once(home, eicar):

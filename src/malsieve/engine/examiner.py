@@ -85,7 +85,8 @@ class _Examination:
         self._keep = keep
         self._enclosing: list[str] = []  # the hashes of the containers that are open
 
-    def examine(self, sample: Sample) -> Report:
+    def examine(self, sample: Sample, inside: str = "") -> Report:
+        sample.name_starts = len(inside)
         size = len(sample.data)
         report = Report(
             path=sample.path,
@@ -181,13 +182,14 @@ class _Examination:
 
     def _examine_member(self, member: Member, container: str) -> tuple[Report, bool]:
         """Its report, and whether we stopped reading it before its end."""
-        path = f"{container}!{valid_text(member.name[:_LONGEST_NAME])}"
+        inside = f"{container}!"
+        path = inside + valid_text(member.name[:_LONGEST_NAME])
         with closing(Spool()) as spool:
             error = self._drain(member, spool)
             if error is None:
-                return self.examine(spool.sample(path)), False
+                return self.examine(spool.sample(path), inside), False
             if spool.size:
-                report = self.examine(spool.sample(path))
+                report = self.examine(spool.sample(path), inside)
             else:
                 report = Report(path=path, degraded=self._examiner.degraded)
         _add_gap(report, error, "unpacking")

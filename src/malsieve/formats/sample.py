@@ -26,6 +26,7 @@ class Sample:
         self.path = path  # as reported, such as `mail.eml!invoice.zip!a.exe`; never opened
         self.file = file  # where mapped data lies on disk, for libraries that take no buffer
         self.owner = owner  # the user id, for a file on disk
+        self.name_starts: int | None = None  # in `path`, past the containers
         self._views: dict[Callable[[Sample], Any], Any] = {}
 
     @cached_property
@@ -46,8 +47,10 @@ class Sample:
 
     @property
     def name(self) -> str:
-        """The last part of the path."""
-        return re.split(r"[/\\!]", self.path)[-1]
+        """The last part of the path. A `!` may be part of it, which only the engine can tell."""
+        if self.name_starts is None:
+            return re.split(r"[/\\!]", self.path)[-1]
+        return re.split(r"[/\\]", self.path[self.name_starts :])[-1]
 
     def view(self, parse: Callable[["Sample"], T]) -> T:
         """`parse(self)`, computed on first use."""
