@@ -1,5 +1,6 @@
 """What every registered method must do."""
 
+import sys
 from dataclasses import replace
 from functools import cache
 
@@ -159,3 +160,20 @@ def test_bayes_matches_a_count_by_hand():
 def test_a_bad_option_is_named(value):
     with pytest.raises(MalsieveError, match=f"leaves takes a number such as 64, not '{value}'"):
         METHODS["trees"].fit(unseen("label"), Lesson(classes_for("label", 18), options={"leaves": value}))
+
+
+def test_trees_fit_small_data_on_one_thread(monkeypatch):
+    import lightgbm
+
+    asked, train = {}, lightgbm.train
+    monkeypatch.setattr(
+        lightgbm, "train", lambda chosen, *a, **k: asked.update(chosen) or train(chosen, *a, **k)
+    )
+    fit("trees", "label")
+    assert asked["num_threads"] == 1
+
+
+def test_linear_names_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.svm", None)
+    with pytest.raises(MalsieveError, match=r"needs the 'train' extra.*pip install"):
+        fit("linear", "label")

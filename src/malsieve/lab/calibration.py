@@ -64,8 +64,8 @@ def calibrate(
     judged = {sha256: score for sha256, score in by_hash.items() if not math.isnan(score)}
     scores = list(judged.values())
     if not scores:
-        judged = f" It judges: {', '.join(manifest.types)}." if manifest.types else ""
-        raise MalsieveError(f"None of the {len(files):,} clean files is one that {name} can score.{judged}")
+        hint = f" It judges: {', '.join(manifest.types)}." if manifest.types else ""
+        raise MalsieveError(f"None of the {len(files):,} clean files is one that {name} can score.{hint}")
     unseen = list(compress(scores, ~was_trained_on(model, judged)))
     if learnt := len(scores) - len(unseen):
         log.warning("%s was trained on %d of these files, so they cannot lower a threshold.", name, learnt)

@@ -17,6 +17,7 @@ from malsieve.learn.odds import to_scores
 from malsieve.learn.table import Indices, Table
 
 _ROWS_WORTH_MERGING = 10_000
+_VALUES_WORTH_THREADS = 5_000_000  # below, threads mostly wait for each other: for minutes, on a busy machine
 _FILE = "trees.safetensors"
 
 
@@ -43,6 +44,8 @@ class Trees(Method):
         encoder = Encoder.fit(table, lesson.features)
         chosen = settings(lesson, encoder.width)
         matrix, rows, weights = encoder.encode(table), np.arange(table.size), lesson.weights
+        if matrix.dense.size + len(matrix.sparse.values) < _VALUES_WORTH_THREADS:
+            chosen["num_threads"] = 1
         if table.size >= _ROWS_WORTH_MERGING and not encoder.dense_width and lesson.offsets is None:
             rows, weights, leaf = _merged(matrix.sparse, lesson, chosen["min_data_in_leaf"])
             chosen |= {"min_data_in_leaf": leaf, "min_data_in_bin": 1}
