@@ -1,8 +1,10 @@
+import gzip
 import json
 
 import pytest
 
 from malsieve import Scanner
+from malsieve.engine.extract import extract
 from tests.sandbox_reports import cuckoo
 
 
@@ -41,4 +43,14 @@ def test_a_program_that_never_started_is_not_scored(scan):
 
 def test_a_cut_report_is_incomplete(scan):
     report = scan(json.dumps(cuckoo()).encode()[:-9])
-    assert (report.verdict, {gap.reason for gap in report.gaps}) == ("incomplete", {"damaged"})
+    assert (report.verdict, [gap.reason for gap in report.gaps]) == ("incomplete", ["damaged"])
+
+
+def test_features_come_from_gzipped_reports_too(tmp_path):
+    content = json.dumps(cuckoo()).encode()
+    (tmp_path / "a.json").write_bytes(content)
+    (tmp_path / "b.json.gz").write_bytes(gzip.compress(content))
+    (tmp_path / "c.json.gz").write_bytes(gzip.compress(content)[:-20])
+    plain, packed, cut = extract([tmp_path], "behaviour", jobs=1)
+    assert (packed.sha256, packed.type, packed.features) == (plain.sha256, "sandbox-report", plain.features)
+    assert (cut.features, cut.is_unread) == (None, True)

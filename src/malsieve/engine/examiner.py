@@ -217,7 +217,9 @@ def _elaborate(layers: Sequence[Layer], sample: Sample, report: Report) -> None:
 def _add_gap(report: Report, error: Exception, during: str = "") -> None:
     if not isinstance(error, Abstain):
         gap = gap_from(error, during)
-        report.gaps.append(Gap(gap.reason, f"{report.path}: {gap.detail}"))
+        placed = Gap(gap.reason, f"{report.path}: {gap.detail}")
+        if placed not in report.gaps:  # layers that share a view meet the same fault
+            report.gaps.append(placed)
 
 
 def gap_from(error: Exception, during: str) -> Gap:

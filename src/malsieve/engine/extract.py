@@ -1,18 +1,22 @@
 """Features from files, with the scanner's own feature code and disposable workers."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 
 from malsieve.core.errors import Abstain, Unread
 from malsieve.core.features import Features
 from malsieve.core.limits import Limits
 from malsieve.core.report import Gap
+from malsieve.engine.budget import Budget
 from malsieve.engine.examiner import gap_from
-from malsieve.engine.reading import opened
+from malsieve.engine.reading import Spool, opened
 from malsieve.engine.source import Source
 from malsieve.engine.walk import StrPath, walk
 from malsieve.engine.workers import start_workers
 from malsieve.features.sets import FEATURE_SETS
+from malsieve.formats import containers
+from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
 
 
@@ -49,12 +53,27 @@ class Extractor:
     def handle(self, source: Source, keep: Callable[[Extracted], None]) -> Extracted:
         try:
             with opened(source) as sample:
+                if sample.type == "gzip" and not FEATURE_SETS[self.set_name].reads(sample):
+                    return self._extract_inside(sample)
                 return self._extract(sample)
         except Unread as unread:
             return self.salvage(source, Gap(unread.reason, unread.detail), [])
 
     def salvage(self, source: Source, gap: Gap, kept: list[Extracted]) -> Extracted:
         return Extracted(source.path, problem=gap.detail, is_unread=True)
+
+    def _extract_inside(self, sample: Sample) -> Extracted:
+        """Sandbox reports, above all, are kept compressed."""
+        items = containers.unpack(sample, Unpacking(self.limits))
+        member = next((item for item in items if isinstance(item, Member)), None)
+        if member is None:
+            raise Unread("damaged", "it cannot be decompressed")
+        budget = Budget(self.limits, len(sample.data))
+        with closing(Spool()) as spool:
+            for chunk in member.chunks:
+                spool.write(chunk)
+                budget.take_bytes(len(chunk))
+            return self._extract(spool.sample(sample.path))
 
     def _extract(self, sample: Sample) -> Extracted:
         if len(sample.data) > self.limits.file_size:
