@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from malsieve.core.errors import Abstain, Unread
+from malsieve.detectors.layers.behaviour_rules import BehaviourRules
 from malsieve.features.behaviour.rules import RULES
 from malsieve.features.behaviour.tokens import neutral
 from malsieve.features.sets.behaviour import describe, extract
@@ -177,3 +178,12 @@ def test_odd_arguments_and_events_are_passed_over(value):
 )
 def test_rules(rule, report):
     assert fired(report) == ({rule} if rule else set())
+
+
+def test_rewriting_documents_and_deleting_backups_together_raise_an_alert():
+    def levels(**summary):
+        sample = sample_of(cape(read_files=DOCUMENTS, write_files=DOCUMENTS, **summary))
+        return [item.level for item in BehaviourRules().inspect(sample).evidence]
+
+    assert levels() == ["note"]
+    assert levels(executed_commands=["wmic shadowcopy delete"]) == ["note", "note", "alert"]
