@@ -148,6 +148,17 @@ def test_a_new_family_is_unknown_however_sure_the_trees_are():
     assert min(answers["a"]["a"], answers["b"]["b"]) >= 38
 
 
+def test_near_duplicates_do_not_make_a_new_variant_unknown():
+    def variants(seed):
+        random, groups = np.random.default_rng(seed), np.arange(200) // 10
+        calls = [random.choice(20, 10, replace=False) + 20 * (group % 2) for group in range(20)]
+        tokens = Ragged.of([f"api:{call}" for call in calls[group]] for group in groups)
+        families = np.array(["a", "b"], object)[groups % 2]
+        return Dataset(Table(200, tokens=tokens), np.ones(200, np.int8), families, groups=groups + 20 * seed)
+
+    assert evaluate(train(variants(0), Plan("bayes", "family")), variants(1)).figures.accuracy >= 0.9
+
+
 def test_a_few_selected_features_all_get_a_say():
     """Or one clean row that fools the first of them scores as high as any malware."""
     labels = np.arange(40, dtype=np.int8) % 2

@@ -111,7 +111,8 @@ def train(
         model = model.with_manifest(strict=strict, loose=loose)
         if strict.recall is not None and strict.recall < _POOR_RECALL:
             _explain_poor_recall(data, held_out, strict.recall)
-    return calibrated(model, data.table, classes, held_out, plan.rejection_budget, plan.seed)
+    units = splits.units_of(data.groups, data.size)
+    return calibrated(model, data.table, classes, held_out, plan.rejection_budget, plan.seed, units)
 
 
 def _usable_rows(data: Dataset, plan: Plan) -> tuple[tuple[str, ...] | None, Mask]:

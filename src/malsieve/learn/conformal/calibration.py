@@ -55,17 +55,25 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, table: Table, classes: Indices, held: HeldOut, predicted: Indices, budget: float, seed: int = 0
+        cls,
+        table: Table,
+        classes: Indices,
+        held: HeldOut,
+        predicted: Indices,
+        budget: float,
+        seed: int = 0,
+        groups: Indices | None = None,
     ) -> Self:
         """`table` and `classes` cover the rows that the model was fitted on, and the held-out ones.
 
-        `predicted` is the class that the model gives each held-out row.
+        `predicted` is the class that the model gives each held-out row. Near-duplicates share a
+        number in `groups`.
         """
         random, count = np.random.default_rng(seed), max(held.scores.shape[1], 2)
         used = random.permutation(np.flatnonzero(~np.isnan(held.scores[:, 0])))[:_MOST_HELD_OUT]
         rows, predicted = held.rows[used], predicted[used]
         truth = classes[rows]
-        landmarks, distances = _survey(table, classes, rows, count, random)
+        landmarks, distances = _survey(table, classes, groups, rows, count, random)
         measures = margin_strangeness(held.scores[used]), distances
         by_score, by_distance = (Reference.of(measure, truth) for measure in measures)
         score_p = by_score.own_p_values(measures[0], truth)
@@ -131,9 +139,14 @@ def _assessment(score_p: Floats, distance_p: Floats, predicted: Indices, cutoffs
 
 
 def _survey(
-    table: Table, classes: Indices, held: Indices, count: int, random: np.random.Generator
+    table: Table,
+    classes: Indices,
+    groups: Indices | None,
+    held: Indices,
+    count: int,
+    random: np.random.Generator,
 ) -> tuple[Landmarks, Floats]:
-    """Landmarks of every class, and the distances of the held-out rows to landmarks other than themselves."""
+    """Landmarks of every class, and the distances of the held-out rows to landmarks of other groups."""
 
     def landmarks_among(rows: Indices) -> Landmarks:
         shares = (random.permutation(rows[classes[rows] == number]) for number in range(count))
@@ -142,6 +155,10 @@ def _survey(
 
     everything = np.arange(table.size)
     # After a cross-validation every row is held out, so each part is measured against the others.
-    parts = np.array_split(held, 1 if 2 * len(held) < table.size else _PARTS)
-    distances = [landmarks_among(np.delete(everything, part)).distances(table.take(part)) for part in parts]
-    return landmarks_among(everything), np.concatenate(distances)
+    groups, parts = everything if groups is None else groups, 1 if 2 * len(held) < table.size else _PARTS
+    distances = np.empty((len(held), count))
+    for part in np.array_split(list(dict.fromkeys(groups[held])), parts):
+        if (inside := np.isin(groups[held], part)).any():
+            others = landmarks_among(everything[~np.isin(groups, part)])
+            distances[inside] = others.distances(table.take(held[inside]))
+    return landmarks_among(everything), distances

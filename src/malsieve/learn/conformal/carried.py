@@ -26,13 +26,14 @@ def calibrated(
     held: HeldOut,
     budget: float = REJECTION_BUDGET,
     seed: int = 0,
+    groups: Indices | None = None,
 ) -> Model:
     """The model with a calibration, unless too few rows were held out to say what is usual."""
     judged = classes[held.rows[~np.isnan(held.scores[:, 0])]]
     if (np.bincount(judged) >= _FEWEST_OF_A_CLASS).sum() < 2:
         return model
     predicted = predicted_classes(model, held.scores)
-    return with_calibration(model, Calibration.fit(table, classes, held, predicted, budget, seed))
+    return with_calibration(model, Calibration.fit(table, classes, held, predicted, budget, seed, groups))
 
 
 def with_calibration(model: Model, calibration: Calibration) -> Model:
