@@ -65,8 +65,7 @@ def compare(states, sequences, random):
 if __name__ == "__main__":
     random = np.random.default_rng(0)
     sequences = Sequences.of(random.integers(SYMBOLS, size=(20, 5000)))
-    print(
-        "| Job | States | malsieve, M symbols/s | hmmlearn, M symbols/s | Ratio |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| Job | States | malsieve, M symbols/s | hmmlearn, M symbols/s | Ratio |")
+    print("| --- " * 5 + "|")
     for states in 2, 3, 4, 16:
         compare(states, sequences, random)

@@ -29,7 +29,7 @@ from malsieve.learn.hmm.genetic import POPULATION, evolve
 from malsieve.learn.hmm.rows import as_sequences, tidy_rows
 
 FAMILY = "zlib"
-DETECTORS = ("hmm", "hmm-duel", "hmm-tiered", "hmm-circle")
+DETECTORS = ("hmm", "hmm-duel", "hmm-tiered", "hmm-ngram", "hmm-circle")
 
 
 def families(path, scheme="random"):
@@ -126,7 +126,7 @@ def optimizers(builds, rounds=100):
         }
         print(
             f"{states} states:",
-            {name: round(bank.llpo(windows).mean(axis=0).max(), 3) for name, bank in banks.items()},
+            {name: f"{bank.llpo(windows).mean(axis=0).max():.3f}" for name, bank in banks.items()},
         )
 
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 from malsieve.features.opcodes.static import read_opcodes
 from malsieve.formats.sample import Sample
@@ -52,3 +53,16 @@ def test_held_out_code_of_the_base_outscores_other_programs_of_its_compiler(corp
     seen, held_out = ([name for at, name in enumerate(base) if at // 300 % 2 == half] for half in (0, 1))
     others = [opcodes(pattern) for pattern in ("coreutils*_sort", "coreutils*_df", "util-linux*_dmesg")]
     assert compare("a", "b", [seen, held_out, *others]).percentile == 100
+
+
+def test_a_duel_trained_on_one_family_alone_is_evaluated_under_perturbation(malsieve, launchers, tmp_path):
+    for folder, name in ("seen/malicious", "t64"), ("unseen/malicious", "w64"), ("unseen/clean", "w32"):
+        (tmp_path / folder).mkdir(parents=True)
+        shutil.copy(launchers[name], tmp_path / folder)
+    malsieve("train", "seen", "--method", "hmm-duel", "-o", "model", "-j1", cwd=tmp_path)
+    figures = json.loads(
+        malsieve("evaluate", "model", "unseen", "--perturb", "--json", "-j1", cwd=tmp_path).stdout
+    )
+    assert (figures["recall"], figures["fpr"]) == (1, 0)
+    recall = {row["kind"]: row["figures"] for row in figures["robustness"]}
+    assert (recall["insertion"][0], recall["insertion"][-1], recall["padding"][1]) == (1, 0, 1)

@@ -74,7 +74,7 @@ def test_tiers_give_the_duels_verdicts_and_spare_most_files_the_duel():
     tiered = fit("hmm-tiered")
     for seed in 0, 1:
         rows, _ = labelled(seed)
-        duel = Duel(tiered.ensemble, tiered.is_malware)
+        duel = Duel(tiered.ensemble, tiered.is_malware, tiered.lead)
         assert ((tiered.score(rows) > 0.5) == (duel.score(rows) > 0.5)).all()
     assert tiered.is_open(tiered.glance(tidy_rows(table(members(2, 5) + members(3, 5))))).mean() < 1
 
@@ -86,7 +86,9 @@ def test_swapping_the_sides_negates_the_margin():
 
 def test_the_shipped_compilers_stand_in_for_clean_rows_of_machine_code_only():
     lesson = Lesson(np.ones(6, int), options=QUICK, background=compilers.FOLDER)
-    assert "msvc-x86" in Duel.fit(table(members(1, 6)), lesson).ensemble.names
+    duel = Duel.fit(table(members(1, 6)), lesson)
+    assert "msvc-x86" in duel.ensemble.names
+    assert (duel.score(table(members(1, 1, seed=1) + members(2, 1)))[:, 0] > 0.5).tolist() == [True, False]
     with pytest.raises(MalsieveError, match="needs clean rows"):
         Duel.fit(table([[f"Nt{word}" for word in row] for row in members(1, 6)]), lesson)
 

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 
 from malsieve.core.errors import Abstain
 from malsieve.core.mnemonics import spell
@@ -10,6 +12,7 @@ from malsieve.features.opcodes.disassembly import X86_NAMES
 from malsieve.formats.sample import Sample
 
 MOST_BYTES = 16 << 20
+WORDS_SAMPLED = 2000
 PREFIXES = ("rep", "repne", "lock")
 
 _WORD = re.compile(r"[\w.]+")
@@ -24,39 +27,36 @@ _DIRECTIVE = re.compile(r"\s+(?:d[bwdq]|=|proc|endp)\s")
 _TWO_BYTE_NOP = re.compile(r"\s+%?ax,\s*%?ax\b")
 
 
-def read_listing(sample: Sample) -> list[str]:
+def read_listing(sample: Sample) -> Iterator[str]:
+    """Lazily. The start of the text settles which form it has."""
     data = sample.data[:MOST_BYTES]
     text = data.decode("utf-16" if data.startswith(codecs.BOM_UTF16_LE) else "utf-8-sig", "replace")
     if "\0" not in text:
         lines = text.lower().splitlines()
-        if names := _bare_list(lines) or _listing(lines):
-            return names
+        if _known_share(found[0] for found in _WORD.finditer(text)) >= 0.9:
+            return _bare_list(lines)
+        if _known_share(_statement_names(lines)) >= 0.5:
+            return (name for name in map(spell, _statement_names(lines)) if name in _known())
     raise Abstain("it is neither a PE or ELF program nor a list of mnemonics")
 
 
-def _bare_list(lines: list[str]) -> list[str]:
-    if _known_share(_WORD.findall(" ".join(lines[:2000]))[:2000]) < 0.9:
-        return []
-    names = []
+def _bare_list(lines: list[str]) -> Iterator[str]:
     for line in lines:
-        words = [spell(word) for word in _WORD.findall(line)]
-        names += words[:1] if len(words) == 2 and words[0] in PREFIXES else words
-    return names
+        words = _WORD.findall(line)
+        yield from map(spell, words[:1] if len(words) == 2 and spell(words[0]) in PREFIXES else words)
 
 
-def _listing(lines: list[str]) -> list[str]:
-    names = [
-        "nop" if found["name"] == "xchg" and _TWO_BYTE_NOP.match(found["operands"]) else found["name"]
-        for found in map(_STATEMENT.match, lines)
-        if found and found["name"] != "align" and not _DIRECTIVE.match(found["operands"])
-    ]
-    if _known_share(names[:20_000]) < 0.5:
-        return []
-    return [name for name in map(spell, names) if name in _known()]
+def _statement_names(lines: list[str]) -> Iterator[str]:
+    for found in filter(None, map(_STATEMENT.match, lines)):
+        if found["name"] == "xchg" and _TWO_BYTE_NOP.match(found["operands"]):
+            yield "nop"
+        elif found["name"] != "align" and not _DIRECTIVE.match(found["operands"]):
+            yield found["name"]
 
 
-def _known_share(words: list[str]) -> float:
-    return sum(spell(word) in _known() for word in words) / max(len(words), 1)
+def _known_share(words: Iterable[str]) -> float:
+    known = [spell(word) in _known() for word in islice(words, WORDS_SAMPLED)]
+    return sum(known) / max(len(known), 1)
 
 
 @cache

@@ -1,5 +1,5 @@
 """Dueling HMMs (Austin et al., 2013): a file is malware if a family's model explains it better than any
-model of clean code does. A score of 0.5 is a tie.
+model of clean code does.
 """
 
 from dataclasses import dataclass
@@ -30,6 +30,7 @@ class Duel(HmmMethod):
     """The ensemble holds the families, then the kinds of clean training rows, then the compilers."""
 
     is_malware: NDArray[np.bool_]  # for each model
+    lead: Floats  # what a family must win by, for a score of 0.5
 
     needs_clean: ClassVar = False
 
@@ -41,7 +42,7 @@ class Duel(HmmMethod):
         return sigmoid(LOG_ODDS_PER_NAT * self.margins(rows))[:, None]
 
     def margins(self, rows: Ragged) -> Floats:
-        return margins(self.ensemble.llpo(rows), self.is_malware)
+        return margins(self.ensemble.llpo(rows), self.is_malware) - self.lead
 
     def contenders(self, row: Ragged) -> tuple[int, int]:
         (llpo,) = self.ensemble.llpo(row)
@@ -56,17 +57,28 @@ def margins(llpo: Floats, is_malware: NDArray[np.bool_]) -> Floats:
     return np.asarray(llpo[:, is_malware].max(axis=1) - llpo[:, ~is_malware].max(axis=1))
 
 
-def train_duel(trainer: Trainer) -> tuple[Ensemble, NDArray[np.bool_]]:
-    families, clean, compilers = trainer.malware_families(), _kinds_of_clean(trainer), _compilers(trainer)
+def train_duel(trainer: Trainer) -> tuple[Ensemble, NDArray[np.bool_], Floats]:
+    """The fields of a Duel."""
+    families = {f"family {name}": rows for name, rows in trainer.malware_families().items()}
+    clean, compilers = _kinds_of_clean(trainer), _compilers(trainer)
     if not clean and not compilers:
         raise MalsieveError(
             "These sequences are not machine code, so the duel needs clean rows as its other side."
         )
-    families = {f"family {name}": rows for name, rows in families.items()}
-    ensemble = trainer.fit({**families, **clean}, compilers.alphabet if compilers else None)
-    if compilers:
-        ensemble = ensemble.joined(compilers)
-    return ensemble.blended(BLEND), np.arange(len(ensemble.names)) < len(families)
+
+    def fit(families: Sources) -> Ensemble:
+        ensemble = trainer.fit({**families, **clean}, compilers.alphabet if compilers else None)
+        return (ensemble.joined(compilers) if compilers else ensemble).blended(BLEND)
+
+    ensemble = fit(families)
+    is_malware = np.arange(len(ensemble.names)) < len(families)
+    # With no clean rows to set a threshold on, a tie is too little: ask half of what weaker members win by.
+    wins = [
+        margins(fit(seen).llpo(trainer.rows.take(np.hstack([*held.values()]))), is_malware)
+        for seen, held in (() if clean else trainer.inner_folds(families))
+    ]
+    lead = max(np.quantile(np.hstack(wins), 0.25) / 2, 0) if wins else 0
+    return ensemble, is_malware, np.array([lead], np.float64)
 
 
 def _kinds_of_clean(trainer: Trainer) -> Sources:

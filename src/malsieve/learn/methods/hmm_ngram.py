@@ -79,7 +79,7 @@ def _held_out(trainer: Trainer, sources: Sources) -> tuple[Indices, Floats]:
 
 
 def _readings(ensemble: Ensemble, rows: Ragged) -> Floats:
-    """(rows, READINGS, models): the LLPO of each row in full, and with each symbol only where it first occurs.
+    """(rows, READINGS, models): each row's LLPO in full, and with each symbol only where it first occurs.
 
     In the second, one rare n-gram counts as much as a common one.
     """
@@ -123,12 +123,15 @@ def _fit_correction(llpo: Floats, classes: Indices, votes: Floats) -> Floats:
 
 
 def _floor(own: Floats) -> float:
-    """The first percentile of a family's held-out LLPOs. With too few to show it, that of a normal curve."""
+    """The first percentile of a family's held-out LLPOs. With too few to show it, a prediction bound."""
+    from scipy.special import stdtrit
+
     if len(own) < 3:
         return -np.inf
     floor = np.quantile(own, UNKNOWN_SHARE, method="lower")
     if len(own) < 1 / UNKNOWN_SHARE:
-        floor = min(floor, own.mean() - 2.33 * own.std(ddof=1))
+        spread = own.std(ddof=1) * np.sqrt(1 + 1 / len(own))
+        floor = min(floor, own.mean() + stdtrit(len(own) - 1, UNKNOWN_SHARE) * spread)
     return float(floor)
 
 

@@ -49,7 +49,7 @@ class Tiered(Duel):
 
     def glance(self, rows: Ragged) -> Floats:
         llpo = self._first_tier.llpo(self.ensemble.alphabet.encode(_spread_windows(rows)))
-        return margins(llpo, self.is_malware[: len(self._first_tier)])
+        return margins(llpo, self.is_malware[: len(self._first_tier)]) - self.lead
 
     @cached_property
     def _first_tier(self) -> Bank:
