@@ -1,4 +1,5 @@
 import hashlib
+import shutil
 import struct
 import subprocess
 import tracemalloc
@@ -13,6 +14,8 @@ from malsieve.core.errors import Abstain
 from malsieve.core.limits import Limits
 from malsieve.features.sets.android import extract
 from malsieve.formats.android.app import read_app
+from malsieve.formats.android.archive import Archive
+from malsieve.formats.android.oddities import Oddities
 from malsieve.formats.containers import unpack
 from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
@@ -48,7 +51,7 @@ def tampering(app):
 
 
 def members(data):
-    items = unpack(Sample(data), Unpacking(Limits()))
+    items = unpack(Sample(data), Unpacking(Limits(), ("secret",)))
     return {item.name: b"".join(item.chunks) for item in items if isinstance(item, Member)}
 
 
@@ -147,23 +150,66 @@ def test_only_duplicates_of_code_are_tampering(name, expected):
     assert tampering(read(archive(entries))) == expected
 
 
-def test_real_encryption_and_compression_are_gaps_and_not_tampering(tmp_path):
-    (tmp_path / "AndroidManifest.xml").write_bytes(XML)
-    compressed = read(apk(XML, CODE, method=zipfile.ZIP_BZIP2))
-    assert ({gap.reason for gap in compressed.gaps}, tampering(compressed)) == ({"unsupported"}, set())
-    try:
-        subprocess.run(["7z", "a", "-psecret", "a.zip", "AndroidManifest.xml"], cwd=tmp_path, check=True)
-    except FileNotFoundError:
+SOURCE = f'<?xml version="1.0"?><manifest xmlns:a="{ANDROID}">{BODY * 9}</manifest>'.encode()
+TINY_FILES = {f"{number}.version": b"1.2"[: 1 + number % 3] for number in range(60)}
+ARCHIVERS_OPTIONS = {
+    "-mm=BZip2": "unsupported",
+    "-mm=Deflate64": "unsupported",
+    "-psecret": "encrypted",
+    "-psecret -mem=AES256": "encrypted",
+}
+
+
+def by_7z(folder, files, options):
+    if not shutil.which("7z"):
         pytest.skip("needs 7z")
-    encrypted = read((tmp_path / "a.zip").read_bytes())
-    assert ([gap.reason for gap in encrypted.gaps], tampering(encrypted)) == (["encrypted"], set())
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    subprocess.run(["7z", "a", *options.split(), "a.zip", *files], cwd=folder, check=True)
+    return (folder / "a.zip").read_bytes()
 
 
-def test_a_zip_of_sources_is_no_app_and_has_no_gap():
-    sources = Sample(
-        archive({"AndroidManifest.xml": f'<?xml version="1.0"?><manifest xmlns:a="{ANDROID}"/>'})
-    )
-    assert [type(item) for item in unpack(sources, Unpacking(Limits()))] == [Member]
+@pytest.mark.parametrize(("options", "reason"), ARCHIVERS_OPTIONS.items())
+def test_real_encryption_and_compression_are_gaps_and_not_tampering(options, reason, tmp_path):
+    files = {"AndroidManifest.xml": XML, "classes.dex": CODE + bytes(500), **TINY_FILES}
+    app = read(by_7z(tmp_path, files, options))
+    assert ({gap.reason for gap in app.gaps}, tampering(app)) == ({reason}, set())
+
+
+@pytest.mark.parametrize("options", ARCHIVERS_OPTIONS)
+def test_a_library_is_an_ordinary_zip_however_it_is_packed(options, tmp_path):
+    files = {"AndroidManifest.xml": SOURCE, "jni/x86/a.so": b"x", **TINY_FILES}
+    library = by_7z(tmp_path, files, options)
+    assert (read(library).gaps, tampering(read(library))) == ([], set())
+    assert members(library) == files
+
+
+def test_a_short_stored_entry_is_not_taken_for_a_deflated_one():
+    content = b"K\x04\x02"  # also the start of a stream that gives "aaaa"
+    app = archive({"a": content, "AndroidManifest.xml": XML}, zipfile.ZIP_STORED)
+    assert members(in_both_headers(app, 6, 1))["a"] == content
+
+
+def test_an_odd_string_offset_is_rounded_down_as_android_does():
+    (count,) = struct.unpack_from("<I", XML, 16)
+    offsets = [offset + 1 for offset in struct.unpack_from(f"<{count}I", XML, 36)]
+    assert read(apk(patched(XML, 36, f"<{count}I", *offsets))).manifest == read(DEFLATED).manifest
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"AndroidManifest.xml": SOURCE},
+        {"AndroidManifest.xml": SOURCE, "classes.dex": CODE},
+        {"AndroidManifest.xml": SOURCE.decode().encode("utf-16")},
+        {"AndroidManifest.xml": b""},
+    ],
+    ids=["sources", "decompiled", "utf-16", "empty"],
+)
+def test_a_zip_of_sources_is_no_app_and_has_no_gap(files):
+    sources = Sample(archive(files))
+    assert [type(item) for item in unpack(sources, Unpacking(Limits()))] == [Member] * len(files)
     with pytest.raises(Abstain):
         extract(sources)
 
@@ -227,8 +273,10 @@ def test_a_malformed_signature_is_a_note():
 def test_a_bundle_is_one_app_and_its_apks_are_members(index):
     feature = manifest('<application><service a:name=".Late"/></application>', 'package="a" split="late"')
     split = apk(feature, dex(["late.Late"]))
-    bundle = archive({"split_late.apk": split, "org.example.app.apk": DEFLATED, index: "{}"})
+    finder = {"__MACOSX/._split_late.apk": b"\0\5\x16\7"}
+    bundle = archive({"split_late.apk": split, "org.example.app.apk": DEFLATED, index: "{}", **finder})
     app = read(bundle)
+    assert not app.gaps
     assert (app.manifest.package, app.manifest.permissions) == ("org.example.app", (SEND_SMS,))
     assert {component.name for component in app.manifest.components} == {".Main", ".Late"}
     assert app.code.files == 2
@@ -264,7 +312,7 @@ def test_any_damage_gives_features_or_a_gap(data):
     sample = Sample(data)
     app = sample.view(read_app)
     if app.manifest is None:
-        assert app.gaps
+        assert app.gaps or "classes.dex" not in Archive(data, Oddities()).entries
     else:
         assert extract(sample).numbers["archive.unread_parts"] == len(app.gaps)
 

@@ -4,7 +4,7 @@ import mmap
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count, takewhile
 
@@ -21,6 +21,8 @@ from malsieve.formats.android.signing import Signing, read_signing
 from malsieve.formats.sample import Data, Sample
 
 _LARGEST_DEX = 512 * MIB
+_NO_APP = "it is not one compiled Android app"
+_CODE = re.compile(r"classes\.dex|lib/.*\.so")
 _SOURCE_XML = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|manifest|!--)")
 
 
@@ -36,25 +38,30 @@ class App:
     oddities: Oddities = field(default_factory=Oddities)
     gaps: list[Gap] = field(default_factory=list)
 
+    @property
+    def is_read(self) -> bool:
+        """False for sources, libraries and archives that really are encrypted, which no phone installs."""
+        return self.manifest is not None or self.code.files > 0
+
     def require_manifest(self) -> Manifest:
         if self.manifest is None:
-            raise Abstain(self.gaps[0].detail if self.gaps else "it is not one compiled Android app")
+            raise Abstain(self.gaps[0].detail if self.gaps else _NO_APP)
         return self.manifest
 
 
 def read_app(sample: Sample) -> App:
     """For the types `apk` and `android-bundle`. Never raises for what the file holds."""
     app = App(len(sample.data))
-    with _noting_gap(app, "the archive"):
+    with _noting_gap(app, "the archive"), suppress(Abstain):
         if sample.type == "android-bundle":
             _read_bundle(app, Archive(sample.data, Oddities()))
         else:
             app.manifest = _read_apk(app, sample.data)
-    return app
+    return app if app.is_read else App(app.size, gaps=app.gaps)
 
 
 def _read_apk(app: App, data: Data) -> Manifest | None:
-    """Adds the APK's code and contents to the app."""
+    """Adds the APK's code and contents to the app. Raises Abstain, with nothing added, for what is no app."""
     archive = Archive(data, app.oddities)
     manifest = None
     with _noting_gap(app, MANIFEST):
@@ -68,14 +75,16 @@ def _read_apk(app: App, data: Data) -> Manifest | None:
     return manifest
 
 
-def _read_manifest(archive: Archive, oddities: Oddities) -> Manifest | None:
-    """None for a zip of an app's sources, whose manifest is plain text."""
-    if MANIFEST not in archive.entries:
-        raise Unread("damaged", "it is missing")
-    data = bytes(archive.read(MANIFEST, LARGEST_MANIFEST))
-    if _SOURCE_XML.match(data) and b"\0" not in data and "classes.dex" not in archive.entries:
-        return None
-    return parse_manifest(data, oddities)
+def _read_manifest(archive: Archive, oddities: Oddities) -> Manifest:
+    """A manifest in plain text makes no app, and nor does an unreadable one with no code beside it."""
+    try:
+        data = bytes(archive.read(MANIFEST, LARGEST_MANIFEST))
+        if b"\0" in data or not _SOURCE_XML.match(data):
+            return parse_manifest(data, oddities)
+    except Unread:
+        if any(map(_CODE.fullmatch, archive.entries)):
+            raise
+    raise Abstain(_NO_APP)
 
 
 def _dex_names(archive: Archive) -> Iterator[str]:
@@ -93,8 +102,8 @@ def _read_bundle(app: App, bundle: Archive) -> None:
     """A split adds code, contents and components. Only the base asks for permissions."""
     manifests = []
     for name in bundle.entries:
-        if name.lower().endswith(".apk"):
-            with _noting_gap(app, name), _unpacked(bundle, name) as data:
+        if name.lower().endswith(".apk") and not name.startswith("__MACOSX/"):
+            with _noting_gap(app, name), suppress(Abstain), _unpacked(bundle, name) as data:
                 manifests.append(_read_apk(app, data))
     bases = [manifest for manifest in manifests if manifest and not manifest.split]
     if len(bases) == 1:

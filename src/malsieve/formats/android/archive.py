@@ -27,7 +27,8 @@ MANIFEST = "AndroidManifest.xml"
 LARGEST_MANIFEST = 32 * MIB
 
 _SHADOWS = (f"{MANIFEST}/", "classes.dex/", "resources.arsc/")
-_OTHER_METHODS = frozenset({9, 12, 14, 93, 95, 98, 99})  # those that real archivers write
+_DEFLATE64 = 9
+_OTHER_METHODS = frozenset({_DEFLATE64, 12, 14, 93, 95, 98, 99})  # those that real archivers write
 _LONGEST_FILE_NAME = 255
 _MOST_ENTRIES = 200_000
 _PROBE = 512
@@ -86,6 +87,8 @@ class Archive:
 
     def chunks(self, name: str) -> Iterable[bytes]:
         """The entry's content. Its checksum is not looked at, as Android does not look at it."""
+        if name not in self.entries:
+            raise Unread("damaged", "it is missing")
         entry, start = self.entries[name], self._starts[name]
         if entry.flags & ENCRYPTED:
             raise Unread("encrypted", "it is encrypted")
@@ -125,8 +128,7 @@ def as_android_reads(data: Data, central: Entry) -> Entry:
         return central
     _, start = found
     plain = central._replace(flags=central.flags & ~ENCRYPTED)
-    probe = min(central.size, _PROBE)
-    if probe and len(_inflate(data, start, central, probe)) == probe:
+    if central.method != _DEFLATE64 and _is_deflated(data, start, central):
         return plain._replace(method=DEFLATED)
     if central.method == DEFLATED:
         return plain if central.packed_size <= 2 else central  # an empty stream
@@ -136,6 +138,12 @@ def as_android_reads(data: Data, central: Entry) -> Entry:
     return central
 
 
+def _is_deflated(data: Data, start: int, entry: Entry) -> bool:
+    """Random bytes pass for deflate only briefly, so a short entry must match its checksum as well."""
+    head = _inflate(data, start, entry, _PROBE)
+    return len(head) == _PROBE or (bool(head) and zlib_ng.crc32(head) == entry.crc)
+
+
 def _is_stored_manifest(data: Data, start: int, entry: Entry) -> bool:
     if entry.name != MANIFEST or entry.size > LARGEST_MANIFEST:
         return False
@@ -143,7 +151,6 @@ def _is_stored_manifest(data: Data, start: int, entry: Entry) -> bool:
 
 
 def _inflate(data: Data, start: int, entry: Entry, size: int) -> bytes:
-    """Random bytes pass for deflate only briefly, so a few hundred bytes of output show a real stream."""
     try:
         return zlib_ng.decompressobj(-15).decompress(data[start : start + min(entry.packed_size, 2048)], size)
     except DeflateError:

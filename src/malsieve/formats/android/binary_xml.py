@@ -76,12 +76,14 @@ class _Strings(dict[int, str]):
 
     def _decode(self, index: int) -> str:
         pool = self._pool
-        at = self._first + struct.unpack_from("<I", pool, self._offsets + 4 * index)[0]
+        (offset,) = struct.unpack_from("<I", pool, self._offsets + 4 * index)
+        at = self._first + offset
         if self._is_utf8:
             at += 2 if pool[at] & 0x80 else 1  # the length in characters; that in bytes follows
             size, low = pool[at], pool[at + 1]
             size, at = (size, at + 1) if size < 0x80 else ((size & 0x7F) << 8 | low, at + 2)
             return pool[at : at + min(size, _LONGEST_STRING)].decode(errors="replace")
+        at -= offset % 2  # Android counts in whole characters
         length, low = struct.unpack_from("<HH", pool, at)
         length, at = (length, at + 2) if length < 0x8000 else ((length & 0x7FFF) << 16 | low, at + 4)
         return pool[at : at + 2 * min(length, _LONGEST_STRING)].decode("utf-16-le", errors="replace")

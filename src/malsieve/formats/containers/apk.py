@@ -8,5 +8,9 @@ from malsieve.formats.sample import Sample
 
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
-    yield from sample.view(read_app).gaps
-    yield from unpack_zip(sample, unpacking, lambda central, _: as_android_reads(sample.data, central))
+    app = sample.view(read_app)
+    yield from app.gaps
+    if app.is_read:
+        yield from unpack_zip(sample, unpacking, lambda central, _: as_android_reads(sample.data, central))
+    else:
+        yield from unpack_zip(sample, unpacking)
