@@ -144,7 +144,7 @@ def test_each_flag_is_raised_alone(flag, data):
         ("permission:android.permission.send_sms", "requests the permission android.permission.SEND_SMS"),
         ("api:java.lang.runtime.exec", "calls java.lang.Runtime.exec"),
         ("activity:.main", "declares the activity .Main"),
-        ("service:.absent", "lacks the service .absent"),
+        ("service:.absent", "does not declare the service .absent"),
         ("manifest.permissions", "manifest.permissions is 1"),
         ("flag.runs_commands", "runs other programs"),
     ],

@@ -20,6 +20,13 @@ WORDS = {
 """Each kind of token, with what it says of an app."""
 
 
+def token_in_words(kind: str, value: str, is_present: bool = True) -> str:
+    verb, _, rest = f"{WORDS[kind]} {value}".partition(" ")
+    if is_present:
+        return f"{verb} {rest}"
+    return f"is not {rest}" if verb == "is" else f"does not {verb.removesuffix('s')} {rest}"
+
+
 def tokens(app: App) -> list[str]:
     return sorted({f"{kind}:{value}".lower() for kind, values in _values(app) for value in values})
 

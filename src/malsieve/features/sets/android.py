@@ -5,7 +5,7 @@ import numpy as np
 from malsieve.core.features import Features
 from malsieve.features.android.flags import FLAGS, raised_flags
 from malsieve.features.android.structure import structure
-from malsieve.features.android.tokens import WORDS, spelling, tokens
+from malsieve.features.android.tokens import WORDS, spelling, token_in_words, tokens
 from malsieve.features.feature_set import FeatureSet
 from malsieve.formats.android.app import read_app
 from malsieve.formats.sample import Sample
@@ -26,7 +26,7 @@ def in_words(features: Features, name: str) -> str:
     """What one feature says of an app, from its features alone."""
     kind, _, value = name.partition(":")
     if kind in WORDS:
-        return f"{WORDS[kind]} {value}" if name in (features.tokens or ()) else f"lacks the {kind} {value}"
+        return token_in_words(kind, value, name in (features.tokens or ()))
     number = (features.numbers or {}).get(name)
     if number is None:
         return name
@@ -38,7 +38,7 @@ def in_words(features: Features, name: str) -> str:
 def describe(sample: Sample, name: str) -> str:
     kind, _, value = name.partition(":")
     if written := spelling(sample.view(read_app), kind, value):
-        return f"{WORDS[kind]} {written}"
+        return token_in_words(kind, written)
     return in_words(sample.view(extract), name)
 
 
