@@ -21,6 +21,7 @@ APP = zip_of({"AndroidManifest.xml": b"\3\0\x08\0", "classes.dex": b""})
         ("text", b'if head.startswith("%PDF-"): pass'),
         ("text", b'{"info": {"title": "an API"}}'),
         ("data", bytes(100)),
+        ("data", b"\xde\x12\x04\x95\0Project-Id-Version: a\nLanguage: b\nMIME-Version: 1.0\n"),
         ("script", b"#!/bin/sh\n"),
         ("html", b"\xef\xbb\xbf\n<!DOCTYPE html>"),
         ("xml", b"<svg/>"),

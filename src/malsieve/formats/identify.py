@@ -18,6 +18,11 @@ PROGRAM_TYPES = frozenset({"pe", "elf", "macho", "dex"})
 _NO_FILE = TEXT_TYPES | IMAGE_TYPES | {"empty", "data", "dos"}
 _PDF_HOSTS = IMAGE_TYPES | PROGRAM_TYPES | {"dos", "java-class", "wasm", "lnk", "rtf", "eml", "mbox", "ole"}
 
+_LZMA_WINDOW = rb"\0(?:%b\0\0|\0%b\0|\0\0%b)" % ((rb"[\1-\4\6\x08\x0c\x10\x18\x20\x30\x40\x60\x80\xc0]",) * 3)
+_PKCS = rb"\x2a\x86\x48\x86\xf7\x0d\x01"
+_BER_LENGTH = rb"(?:[\0-\x80]|\x81.|\x82..|\x83...|\x84....)"
+_CMS = rb"\x30%b\x06[\x09\x0b]%b" % (_BER_LENGTH, _PKCS)
+
 # Patterns for the first bytes. Those spelt in letters reach into a binary field, so prose does not match.
 _MAGIC = {
     "pe": rb"MZ",
@@ -40,7 +45,7 @@ _MAGIC = {
     "bzip2": rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)",
     "xz": rb"\xfd7zXZ\0",
     "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
-    "lzma": rb"\x5d\0\0(?:[\x01\x02\x04\x08\x10\x20\x40\x80]\0|\0[\x01\x02\x04])(?:\xff{8}|....\0{4})\0",
+    "lzma": rb"[\0-\xe0]%b(?:\xff{8}|(?<=\x5d....)....\0{4})\0" % _LZMA_WINDOW,
     "lz4": rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18",
     "lzip": rb"LZIP[\0\x01]",
     "compress": rb"\x1f\x9d[\x89-\x90]",
@@ -60,10 +65,23 @@ _MAGIC = {
     "activemime": rb"ActiveMime\0",
     "onenote": rb"\xe4\x52\x5c\x7b\x8c\xd8\xa7\x4d\xae\xb1\x53\x78\xd0\x29\x96\xd3",
     "tnef": rb"\x78\x9f\x3e\x22",
-    "compressed-rtf": rb"...\0....LZFu",
+    "compressed-rtf": rb"...\0....(?:LZFu|MELA)",
+    "signed-data": rb"%b\x07\x02.{0,200}%b\x07\x01\xa0%b[\x04\x24]" % (_CMS, _PKCS, _BER_LENGTH),
+    "swf": rb"CWS[\x06-\x40]...[\0-\x08]\x78|ZWS[\x0d-\x40]...[\0-\x08]....\x5d",
     "rtf": rb"\{\\rt",  # all that Word asks for
     "pdf": rb"%PDF-",
     "sisx": rb"\x7a\x1a\x20\x10",
+    "pst": rb"!BDN....S[MO].\0",
+    "dbx": rb"\xcf\xad\x12\xfe",
+    "mmdf": rb"\x01\x01\x01\x01\r?\n",
+    "babyl": rb"BABYL OPTIONS:[^\x1f]{0,900}\x1f",
+    "warc": rb"WARC/\d\.\d+\r\nWARC-",
+    "stuffit": rb"SIT!.{6}rLau|StuffIt \(c\)1997-.{60}\r\n\x1a",
+    "zoo": rb"ZOO .{16}\xdc\xa7\xc4\xfd",
+    "zpaq": rb"7kSt\xa0\x31\x83\xd3",
+    "pbzx": rb"pbzx\0\0\0\0",
+    "rpm-payload": rb"07070X[0-9A-Fa-f]{8}\0",
+    "lrzip": rb"LRZI\0",
     "kwaj": rb"KWAJ\x88\xf0\x27\xd1",
     "ace": rb".{7}\*\*ACE\*\*.{3}[\0-\x08]",
     "alz": rb"ALZ\x01",
@@ -77,25 +95,38 @@ _MAGIC = {
     "vhdx": rb"vhdxfile",
     "vmdk": rb"KDMV[\x01-\x03]\0",
     "qcow": rb"QFI\xfb",
-    "encrypted": rb"Salted__|LUKS\xba\xbe|age-encryption\.org/v1\n|-----BEGIN PGP MESSAGE-----\s",
+    "encrypted": rb"Salted__|LUKS\xba\xbe|age-encryption\.org/v1\n|-----BEGIN PGP MESSAGE-----\s"
+    rb"|\x8c\x0d\x04[\x02-\x0d]\x03|\x76\xe8\x04\x60\xc4\x11\xe3\x86"  # gpg -c, and Outlook's protected mail
+    rb"|%b(?:\x07\x03|\x09\x10\x01\x17)" % _CMS,
     "disk-image": rb"[\xeb\xe9]..(?:NTFS    |EXFAT   |.{51}FAT1[26]|.{79}FAT32)",
 }
 _MAGIC_TYPES = list(_MAGIC)
 _ANY_MAGIC = re.compile(b"|".join(b"(?:%b)()" % pattern for pattern in _MAGIC.values()), re.DOTALL)
+
+# Too weak to overrule another type: a partition table, ext2 to 4, HFS+, APFS, VirtualBox, and raw CD sectors.
+_RAW_DISK = re.compile(
+    rb".{446}[\0\x80]...[^\0].{11}(?:[\0\x80].{15}){3}\x55\xaa.{1536}|.{1080}\x53\xef[\0-\3]\0[\1-\3]\0"
+    rb"|.{1024}H(?:\+\0\x04|X\0\x05)|.{32}NXSB\0\x10|.{64}\x7f\x10\xda\xbe|\0\xff{10}\0\0\x02\0[\1\2]",
+    re.DOTALL,
+)
 
 _TEXT_BYTES = bytes([*range(7, 14), 26, 27, *range(32, 256)])
 _HTML_TAG = re.compile(
     rb"<(?:!doctype\s+html|html|head|body|script|iframe|meta|div|img|a|p|hta:\w+)[\s>/]", re.IGNORECASE
 )
 _SCRIPT = re.compile(rb"#!|<\?php|@echo\s+off", re.IGNORECASE)
-_HEADER_LINE = re.compile(rb"[A-Za-z][\w.-]{0,70}[ \t]*:")
-_HEADER_BLOCK = re.compile(rb"(?:[^\r\n]+\r?\n?)+")
+# Apple Mail puts a line of its own before the headers, and other readers step over any but a boundary.
+_HEADER_LINE = re.compile(rb"(?P<before>(?!--)[ -~]{1,200}+\r?\n)??[A-Za-z][\w.-]{0,70}+[ \t]*:")
+_HEADER_BLOCK = re.compile(rb"(?:[^\r\n]++\r?\n?)++")
 _MAIL_HEADER = re.compile(
     rb"^(?:(?:from|received|return-path|delivered-to|message-id|mime-version|content-transfer-encoding)"
     rb"[ \t]*:|content-type[ \t]*:\s*(?:multipart|message)/)",
     re.IGNORECASE | re.MULTILINE,
 )
-_MBOX = re.compile(rb"From [^\n]*\n>?[A-Za-z][\w.-]*:")
+_MIME_HEADER = re.compile(rb"\n(?:mime-version|content-transfer-encoding)[ \t]*:", re.IGNORECASE)
+MBOX_SEPARATOR = re.compile(  # told from prose by its time of day, or by the header that follows
+    rb"From (?:\S++ +\w{3} \w{3} +\d+ \d\d:\d\d[^\n]{0,99}\n|[^\n]{0,998}\n(?=>?[A-Za-z][\w.-]{0,70}:))"
+)
 _PDF_OBJECT = re.compile(rb"obj\s*<<")
 _JSON_OBJECT = re.compile(rb'\{\s*"')
 _REPORT_KEYS = (
@@ -124,6 +155,8 @@ def identify(data: _Data) -> str:
 def all_types(data: _Data, main: str) -> list[str]:
     """The main type, then any other that a program could take the same bytes for."""
     types = [main]
+    if (main == "data" or main in TEXT_TYPES) and _ends_as_pdf(data):
+        types.append("pdf")
     if main in TEXT_TYPES and len(data) < 32774:
         return types
     head = data[:512]
@@ -182,6 +215,12 @@ def _holds_pdf(data: _Data) -> bool:
     """PDF readers accept a header anywhere in the first kilobyte."""
     at = data.find(b"%PDF-", 0, _HEAD + 5)
     return at >= 0 and _PDF_OBJECT.search(data, at, at + 4096) is not None
+
+
+def _ends_as_pdf(data: _Data) -> bool:
+    """Most readers other than Acrobat need no header at all."""
+    tail = data[-48:].rstrip()
+    return tail.endswith(b"%%EOF") and b"startxref" in tail
 
 
 def _program_type(data: _Data) -> str | None:
@@ -245,15 +284,18 @@ def _text_type(data: _Data, head: bytes, is_text: bool) -> str:
         return "script"
     if start.startswith(b"<") and _HTML_TAG.search(start):
         return "html"
-    return _plain_type(data, start) if is_text else "data"
+    if is_text:
+        return _plain_type(data, start)
+    return "disk-image" if _RAW_DISK.match(data) else "data"
 
 
 def _mail_type(data: _Data, start: bytes) -> str | None:
-    if _MBOX.match(start):
+    if MBOX_SEPARATOR.match(start):
         return "mbox"
-    if _HEADER_LINE.match(start):
+    if line := _HEADER_LINE.match(start):
         headers = _HEADER_BLOCK.search(data, 0, 1 << 16)
-        if headers and _MAIL_HEADER.search(headers[0].removeprefix(_UTF8_MARK)):
+        telling = _MIME_HEADER if line["before"] else _MAIL_HEADER
+        if headers and telling.search(headers[0].removeprefix(_UTF8_MARK)):
             return "eml"
     return None
 

@@ -26,6 +26,7 @@ from pathlib import Path
 from uuid import UUID
 
 import compressed_rtf
+from asn1crypto import cms
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 if sys.version_info >= (3, 14):
@@ -330,6 +331,32 @@ def word_xml(payload):
     return b'<?xml version="1.0"?><w:binData w:name="a.mso">%b</w:binData>' % base64.encodebytes(wrapped)
 
 
+def signed_data(payload):
+    content = {"content_type": "data", "content": payload}
+    signed = {"version": 1, "digest_algorithms": [], "encap_content_info": content, "signer_infos": []}
+    return cms.ContentInfo({"content_type": "signed_data", "content": signed}).dump()
+
+
+def flash(payload, method=b"C"):
+    """Unpacks to `payload` behind a header of eight bytes."""
+    header = method + b"WS\x0d" + struct.pack("<I", 8 + len(payload))
+    if method == b"C":
+        return header + zlib.compress(payload)
+    packed = lzma.compress(payload, lzma.FORMAT_ALONE, preset=0)
+    return header + struct.pack("<I", len(packed) - 13) + packed[:5] + packed[13:]
+
+
+def xar_of(listing, heap):
+    table = b"<xar><toc>%b</toc></xar>" % listing
+    packed = zlib.compress(table)
+    return struct.pack(">4sHHQQ4x", b"xar!", 28, 1, len(packed), len(table)) + packed + heap
+
+
+def xdp(payload):
+    start = b'<?xml version="1.0"?><pdf xmlns="http://ns.adobe.com/xdp/pdf/"><document><chunk>'
+    return start + base64.encodebytes(pdf_attaching(payload)) + b"</chunk></document></pdf>"
+
+
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(17) + b"\0\0\0\0IEND\xaeB`\x82"
 
 _COMMANDS = {
@@ -353,6 +380,8 @@ _COMMANDS = {
     "iso": "bsdtar -cf out --format iso9660 --options !pad in",
     "udf": "genisoimage -quiet -udf -no-pad -o out in",
     "xar": "bsdtar -cf out --format xar in",
+    "xar-bzip2": "bsdtar -cf out --format xar --options compression=bzip2 in",
+    "xar-xz": "bsdtar -cf out --format xar --options compression=xz in",
     "lz4": "bsdtar -cf out --lz4 in",
     "lzip": "bsdtar -cf out --lzip in",
     "compress": "bsdtar -cZf out in",
@@ -401,7 +430,14 @@ WRAPPERS = {
     "bzip2": bz2.compress,
     "xz": partial(lzma.compress, preset=0),
     "lzma": partial(lzma.compress, format=lzma.FORMAT_ALONE, preset=0),
+    "lzma-tuned": lambda payload: lzma.compress(
+        payload, lzma.FORMAT_ALONE, filters=[{"id": lzma.FILTER_LZMA1, "lc": 4, "dict_size": 3 << 12}]
+    ),
     "zstd": zstd.compress,
+    "zlib": zlib.compress,
+    "flash": lambda payload: flash(zip_of({"a.bin": payload})),
+    "flash-lzma": lambda payload: flash(zip_of({"a.bin": payload}), b"Z"),
+    "signed-data": signed_data,
     "deb": lambda payload: ar_of({"debian-binary": b"2.0\n", "data.tar": tar_of({"a.bin": payload})}),
     "cpio": cpio,
     "rpm": rpm,
@@ -420,10 +456,12 @@ WRAPPERS = {
     "ole-slides": slides,
     "outlook-message": outlook_message,
     "compressed-rtf": lambda payload: compressed_rtf.compress(rtf(payload)),
+    "uncompressed-rtf": lambda payload: compressed_rtf.compress(rtf(payload), compressed=False),
     "onenote": onenote,
     "word-xml": word_xml,
     "rtf": rtf,
     "pdf": pdf_attaching,
+    "xdp": xdp,
     "pdf-lzw": partial(pdf_attaching, encode=lzw, entries=b"/Filter /LZWDecode"),
     "pdf-hex": partial(pdf_attaching, encode=binascii.hexlify, entries=b"/Filter /#41SCIIHexDecode"),
     "pdf-run-length": partial(pdf_attaching, encode=_run_length, entries=b"/Filter /RL"),

@@ -17,6 +17,7 @@ from tests.formats.containers.build import (
     rar5,
     tar_entry,
     tar_of,
+    xar_of,
     zip_of,
     zstd,
 )
@@ -152,12 +153,23 @@ def test_without_libarchive_the_gap_names_it(monkeypatch):
 UNOPENED_SAMPLES = {
     "ace": bytes(7) + b"**ACE**\x14\x14\2\0",
     "alz": b"ALZ\1",
+    "babyl": b"BABYL OPTIONS:\nVersion: 5\n\x1f",
+    "dbx": bytes.fromhex("cfad12fe"),
     "disk-image": b"\xeb\x52\x90NTFS    ",
     "dmg": bytes(2048) + b"koly\0\0\0\4".ljust(512, b"\0"),
     "egg": b"EGGA\0\1",
     "installshield-cab": b"ISc(\4\0\0\1",
     "kwaj": b"KWAJ\x88\xf0\x27\xd1",
     "lzop": b"\x89LZO\0",
+    "lrzip": b"LRZI\0\6",
+    "mmdf": b"\1\1\1\1\nFrom ",
+    "pbzx": b"pbzx" + struct.pack(">Q", 1 << 24),
+    "pst": b"!BDN" + bytes(4) + b"SM\x17\0",
+    "rpm-payload": b"07070X00000000\0\0",
+    "stuffit": b"SIT!" + bytes(6) + b"rLau",
+    "warc": b"WARC/1.0\r\nWARC-Type: warcinfo",
+    "zoo": b"ZOO 2.10 Archive.\x1a\0\0\xdc\xa7\xc4\xfd",
+    "zpaq": bytes.fromhex("376b5374a03183d3"),
     "qcow": b"QFI\xfb",
     "sisx": struct.pack("<I", 0x10201A7A),
     "squashfs": b"hsqs" + bytes(24) + b"\4\0",
@@ -174,3 +186,34 @@ def test_a_container_that_we_cannot_open_is_a_gap(kind):
     (gap,) = opened(UNOPENED_SAMPLES[kind]).gaps
     assert gap.reason == "unsupported"
     assert UNOPENED[kind] in gap.detail
+
+
+def test_file_system_images_are_a_gap():
+    partition = struct.pack("<B3xB3xII", 0x80, 0x0C, 1, 3)
+    partitioned = (bytes(446) + partition + bytes(48) + b"\x55\xaa").ljust(2048, b"\0")
+    assert opened(partitioned).reasons == {"unsupported"}
+    assert opened(made("mkfs.ext2 -q out 256k")).reasons == {"unsupported"}
+
+
+def test_a_boot_image_that_no_tree_lists_is_read():
+    image = made("genisoimage -quiet -b in -no-emul-boot -hide in -o out in", gzip.compress(PAYLOAD))
+    assert PAYLOAD in opened(image).contents
+
+
+def test_a_7z_whose_start_was_never_filled_in_is_a_gap():
+    """7-Zip still extracts it."""
+    archive = wrapped("7z")
+    assert opened(archive[:8] + bytes(24) + archive[32:]).reasons == {"damaged"}
+
+
+def test_xar_gives_extended_attributes_and_follows_no_links():
+    place = b"<offset>0</offset><length>%d</length>" % len(PAYLOAD)
+    listing = b'<file id="1"><name>a</name><type link="1">hardlink</type><ea><name>b</name>%b</ea></file>'
+    result = opened(xar_of(listing % place, PAYLOAD))
+    assert ("a/b", PAYLOAD) in result.members
+    assert result.gaps == []
+
+
+def test_records_that_happen_to_spell_a_signature_are_no_gap():
+    result = opened(b"\0" + b"TYPE\0\0\0\0" * 30_000)
+    assert (result.members, result.gaps) == ([], [])

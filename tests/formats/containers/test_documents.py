@@ -174,3 +174,13 @@ def test_names_are_listed_from_object_streams_but_not_from_stream_data():
         "Launch": document.index(b"stream\n") + 7,
     }
     assert {"Launch", "Catalog"} <= pdf.names().keys()
+
+
+def test_a_pdf_needs_no_header():
+    assert PAYLOAD in opened(b"junk\n" * 400 + pdf_attaching(PAYLOAD)).contents
+
+
+def test_a_pdf_stream_that_seems_to_end_early_is_a_gap():
+    document = pdf_attaching(b"\nendstream\n" + PAYLOAD, lambda content: zlib.compress(content, 0))
+    assert opened(document).gaps == []
+    assert opened(document.replace(b"/Length ", b"/Length 1")).reasons == {"damaged"}

@@ -19,6 +19,7 @@ MAY_END_ANYWHERE = {
     "uuencode",
     "html",
     "compress",
+    "zlib",
     "zip-after-picture",
 }
 

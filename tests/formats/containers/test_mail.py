@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from malsieve.formats.containers._shared import text_encodings
 from tests.formats.containers.build import PAYLOAD, binhex, mail, mailbox, uuencoded, zip_of
-from tests.formats.containers.opening import opened
+from tests.formats.containers.opening import made, opened
 
 ENCODED = base64.encodebytes(PAYLOAD)
 PART = b"Content-Transfer-Encoding: base64\n\n" + ENCODED
@@ -63,8 +63,12 @@ def test_ambiguous_mail_is_read_each_way(message):
         TOP + b"\n" + uuencoded(PAYLOAD),
         b"\xef\xbb\xbf" + mail(PAYLOAD),
         b"Subject: only this\nContent-Type: application/zip\n" + PART,
+        b"1234      \n" + mail(PAYLOAD) + b'<?xml version="1.0"?><plist/>',  # as Apple Mail keeps it
+        b">From sender@example.com\n" + mail(PAYLOAD),
+        TOP + b"Content-Transfer-Encoding:" + b" " * 9000 + b"base64\n\n" + ENCODED,
+        mailbox(b"\nno headers\n", mail(PAYLOAD)),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_sloppy_mail_still_gives_its_attachment(message):
     result = opened(message)
@@ -92,11 +96,12 @@ def test_deep_nesting_is_a_gap():
         b'<a href="data:a/b;base64,%b">' % quote(base64.b64encode(PAYLOAD)).encode(),
         b'<a href="data:a/b,%b">' % quote(PAYLOAD).encode(),
         b'<svg><image href="data:a/b;base64,%b"/></svg>' % ENCODED,
+        b'<a href="dAtA:a/b,%b">' % quote(PAYLOAD).encode(),
         b'\0<a href="data:a/b;base64,%b">' % ENCODED,
         b"words " * 500 + b'location = "data:a/b;base64,%b";' % base64.b64encode(PAYLOAD),
         (b'<a href="data:a/b;base64,%b">' % ENCODED).decode().encode("utf-16"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_data_uris_are_decoded_as_a_browser_would(page):
     assert PAYLOAD in opened(page).contents
@@ -105,6 +110,7 @@ def test_data_uris_are_decoded_as_a_browser_would(page):
 def test_text_that_only_speaks_of_encodings_has_no_members():
     result = opened(
         b'write("(This file must be converted with BinHex 4.0)")\nbegin 644 is the mode\nx;base64,abc'
+        b" such as data:application/zip;base64,UEsDBBQAAAAI..."
     )
     assert (result.members, result.gaps) == ([], [])
 
@@ -122,3 +128,41 @@ def test_decoding_does_not_depend_on_where_chunks_end(content, size):
         (b"".join(b"=%02X=\r\n" % byte for byte in content), text_encodings.quoted_printable),
     ):
         assert b"".join(decode(text[at : at + size] for at in range(0, len(text), size))) == content
+
+
+def test_a_message_comes_out_of_a_mailbox_as_it_went_in():
+    messages = [mail(b"one"), TOP + b"\ntwo\n"]
+    assert set(messages) < set(opened(mailbox(*messages)).contents)
+
+
+@pytest.mark.parametrize("content", [b"hello", PAYLOAD])
+def test_uuencode_in_base64(content):
+    assert content in opened(b"begin-base64 100644 a\n%b====\n" % base64.encodebytes(content)).contents
+
+
+@pytest.mark.parametrize("start", [b"From: ", b"From a\nTo: "])
+def test_a_zip_behind_a_mail_header_is_found(start):
+    assert PAYLOAD in opened(start + zip_of({"a\nb": PAYLOAD})).contents
+
+
+@pytest.fixture(scope="module")
+def identity(tmp_path_factory):
+    path = tmp_path_factory.mktemp("smime") / "identity.pem"
+    request = "openssl req -x509 -newkey ec -pkeyopt group:P-256 -nodes -subj /CN=a -keyout out -out out"
+    path.write_bytes(made(request))
+    return path.as_posix()
+
+
+@pytest.mark.parametrize("options", ["", "-nodetach", "-nodetach -stream"])
+def test_signed_mail_gives_its_attachment(identity, options):
+    content = PAYLOAD * 20  # which a streamed signature holds in several pieces
+    result = opened(made(f"openssl cms -sign {options} -signer {identity} -in in", mail(content)))
+    assert content in result.contents
+    assert result.gaps == []
+
+
+@pytest.mark.parametrize("cipher", ["aes-128-cbc", "aes-128-gcm"])
+def test_sealed_mail_is_a_gap_without_its_headers(identity, cipher):
+    assert opened(made(f"openssl cms -encrypt -{cipher} -outform DER -in in {identity}")).reasons == {
+        "encrypted"
+    }

@@ -125,7 +125,7 @@ def test_a_large_entry_comes_in_bounded_chunks():
 
 @pytest.mark.parametrize("cipher", ["ZipCrypto", "AES256"])
 def test_a_large_encrypted_entry_opens_with_the_second_password(cipher):
-    content = zlib.compress(bytes(range(256)) * 5000, 0)
+    content = bytes(range(256)) * 5000
     archive = made(f"7z a -mx0 -psecret -mem={cipher} out.zip in", content)
     assert opened(archive, passwords=("infected", "secret")).contents == [content]
 
@@ -135,3 +135,12 @@ def test_a_malformed_deflate64_code_table_is_damage():
     assert opened(patched(patched(archive, b"PK\1\2", 10, "<H", 9), b"PK\3\4", 8, "<H", 9)).reasons == {
         "damaged"
     }
+
+
+def test_entries_that_share_a_run_of_descriptors_reach_the_limit():
+    archive = bytearray(zip_of({"a": b"a" + b"PK\7\x08" * 50_000}, zipfile.ZIP_STORED))
+    archive[6] |= 8  # the sizes follow the content
+    directory, end = archive.rindex(b"PK\1\2"), archive.rindex(b"PK\5\6")
+    records = archive[directory:end] * 5000
+    ending = struct.pack("<4s4xHHII2x", b"PK\5\6", 5000, 5000, len(records), directory)
+    assert opened(bytes(archive[:directory] + records + ending)).reasons == {"limit"}

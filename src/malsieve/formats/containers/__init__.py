@@ -23,36 +23,62 @@ _READ_AS = {
     "7z": "seven-zip",
     "deb": "ar",
     "udf": "iso",
-    "xar": "lha",
     "android-bundle": "zip",
 }
 
 UNOPENED = {
     "ace": "an ACE archive",
     "alz": "an ALZip archive",
+    "babyl": "an Emacs mailbox",
+    "dbx": "an Outlook Express mailbox",
     "disk-image": "a disk image",
     "dmg": "an Apple disk image",
     "egg": "an EGG archive",
     "installshield-cab": "an InstallShield cabinet",
     "kwaj": "a KWAJ compressed file",
+    "lrzip": "an lrzip compressed file",
     "lzop": "an lzop compressed file",
+    "mmdf": "an MMDF mailbox",
+    "pbzx": "a macOS installer's pbzx payload",
+    "pst": "an Outlook mailbox",
     "qcow": "a QEMU disk image",
+    "rpm-payload": "the payload of an RPM 6 package",
     "sisx": "a Symbian 9 installer",
     "squashfs": "a SquashFS image",
+    "stuffit": "a StuffIt archive",
     "vhd": "a VHD disk image",
     "vhdx": "a VHDX disk image",
     "vmdk": "a VMware disk image",
+    "warc": "a web archive",
     "wim": "a Windows image",
     "zisofs": "a zisofs compressed file",
+    "zoo": "a Zoo archive",
+    "zpaq": "a ZPAQ archive",
 }
 
 # Where members share one compressed stream, the next is reached only by unpacking all of this one.
 _SOLID = frozenset({"seven-zip", "rar", "cab", "chm", "lha"})
 
-# Any file is searched for archives and programs put inside it, except these, which pass all their bytes on...
-_SEARCHES_ITSELF = frozenset({"zip", "apk", "tar", "ar", "cpio", "rpm", "eml", "mbox", "text", "pe", "elf"})
-# ...and these, in which a find would mostly be a broken view of a member. They could still pass for a zip.
-_FRAMED = frozenset({"gzip", "compressed", "seven-zip", "rar", "cab", "arj", "ole", "tnef"})
+# Any file is searched for archives and programs put inside it, except these, which see to that themselves...
+_SEARCHES_ITSELF = frozenset({"zip", "apk", "text", "pe", "elf"})
+# ...and these, in which a find would be a member, or a broken view of one. They could still pass for a zip.
+_FRAMED = frozenset(
+    {
+        "seven-zip",
+        "rar",
+        "cab",
+        "tar",
+        "ar",
+        "cpio",
+        "rpm",
+        "gzip",
+        "compressed",
+        "arj",
+        "ole",
+        "tnef",
+        "signed-data",
+    }
+)
 
 _MOST_OF_A_KIND = 16  # of notes and gaps, which cost no member and so meet none of the engine's limits
 

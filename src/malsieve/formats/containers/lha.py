@@ -1,4 +1,4 @@
-"""LHA and xar, which libarchive reads whole."""
+"""LHA, which libarchive reads whole."""
 
 from malsieve.formats.containers._shared import libarchive
 from malsieve.formats.member import Unpacked, Unpacking
@@ -7,4 +7,4 @@ from malsieve.formats.streams import DataFile
 
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
-    return libarchive.members(DataFile(sample.data), sample.type)
+    return libarchive.members(DataFile(sample.data), "lha")

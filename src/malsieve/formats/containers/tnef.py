@@ -70,8 +70,6 @@ def _properties(data: Data, at: int, stop: int) -> Iterator[tuple[int, Slice]]:
             raise Unread("damaged", f"a TNEF property has the unknown type {kind:#x}")
         for _ in range(count):
             (size,) = take("<I", 4)
-            yield (
-                number,
-                Slice(data, at + (16 if base == _OBJECT else 0), at + size),
-            )  # past the interface's id
+            interface_id = 16 if base == _OBJECT else 0
+            yield number, Slice(data, at + interface_id, at + size)
             at += size + -size % 4

@@ -91,7 +91,7 @@ class Document:
                 break
             if is_pixels and not exactly and number == len(steps):
                 settings = {**settings, "Predictor": 1}
-            chunks = filters.decoded(chunks, name, settings)
+            chunks = filters.decoded(chunks, name, settings, is_whole=not stream.is_end_guessed)
         yield from chunks
         if stream.is_cut:
             raise Unread("damaged", "the file ends inside a stream")

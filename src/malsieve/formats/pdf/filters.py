@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
@@ -18,18 +17,20 @@ _ASCII85_DIGITS = bytes(range(33, 118))
 _NOT_ASCII85 = bytes(range(256)).translate(None, _ASCII85_DIGITS + b"z")
 
 
-def decoded(chunks: Iterable[bytes], name: Any, parameters: dict[str, Any]) -> Iterable[bytes]:
-    """Undoes one filter."""
+def decoded(
+    chunks: Iterable[bytes], name: Any, parameters: dict[str, Any], is_whole: bool
+) -> Iterable[bytes]:
+    """Undoes one filter. `is_whole` says that the chunks are known to be all of the stream."""
     if name in ("LZWDecode", "LZW"):
         return _unpredicted(_lzw(chunks, parameters.get("EarlyChange", 1) != 0), parameters)
     if name in ("FlateDecode", "Fl"):
-        return _unpredicted(_flate(chunks), parameters)
+        return _unpredicted(_flate(chunks, is_whole), parameters)
     if isinstance(name, str) and name in _SIMPLE:
         return _SIMPLE[name](chunks)
     raise Unread("unsupported", f"the PDF filter {name if isinstance(name, str) else 'that is not a name'}")
 
 
-def _flate(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _flate(chunks: Iterable[bytes], is_whole: bool) -> Iterator[bytes]:
     """Readers forgive a wrong checksum and a missing last block, and so writers produce them."""
     if not isinstance(chunks, Slice):
         source: Iterable[bytes] = skipping(chunks, 2)
@@ -38,8 +39,11 @@ def _flate(chunks: Iterable[bytes]) -> Iterator[bytes]:
         while start < chunks.stop and chunks.data[start : start + 1].isspace():
             start += 1
         source = Slice(chunks.data, start + 2 * has_zlib_header(chunks.data, start), chunks.stop)
-    with suppress(CutShort):
+    try:
         yield from Decompressed(source)
+    except CutShort:
+        if not is_whole:
+            raise
 
 
 def _hexadecimal(chunks: Iterable[bytes]) -> Iterator[bytes]:

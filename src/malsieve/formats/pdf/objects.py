@@ -37,7 +37,8 @@ class Stream:
     place: Place
     dictionary: dict[str, Any]
     raw: Slice
-    is_cut: bool  # the file ends inside it
+    is_cut: bool = False  # the file ends inside it
+    is_end_guessed: bool = False  # its stated length is wrong, so it ends at the next `endstream`
 
 
 @dataclass
@@ -119,11 +120,7 @@ class Objects:
         if not start or is_inside_another or following == len(ends) or not has_zlib_header(data, start.end()):
             return None
         raw = Slice(data, start.end(), ends[following])
-        return (
-            Stream(Place(keyword, -1, 0), {"Filter": "FlateDecode"}, raw, False)
-            if b"\n" in start[0]
-            else None
-        )
+        return Stream(Place(keyword, -1, 0), {"Filter": "FlateDecode"}, raw) if b"\n" in start[0] else None
 
     def _stream(self, place: Place, ends: list[int]) -> Stream | None:
         data = self._data
@@ -134,13 +131,13 @@ class Objects:
             return None
         start, length = keyword.end(), self.resolve(dictionary.get("Length"))
         if isinstance(length, int) and 0 <= length <= len(data) and _STREAM_END.match(data, start + length):
-            return Stream(place, dictionary, Slice(data, start, start + length), False)
+            return Stream(place, dictionary, Slice(data, start, start + length))
         following = bisect_left(ends, start)
         if following == len(ends):
-            return Stream(place, dictionary, Slice(data, start), True)
+            return Stream(place, dictionary, Slice(data, start), is_cut=True)
         stop = ends[following]
         stop -= 2 if data[stop - 2 : stop] == b"\r\n" else data[stop - 1] in b"\r\n"
-        return Stream(place, dictionary, Slice(data, start, max(start, stop)), False)
+        return Stream(place, dictionary, Slice(data, start, max(start, stop)), is_end_guessed=stop > start)
 
 
 def _occurrences(data: Data, word: bytes) -> Iterator[int]:

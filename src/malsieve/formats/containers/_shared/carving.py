@@ -4,6 +4,7 @@ Archivers search for their own signatures, so a picture with a zip behind it ope
 alone may be chance, and so each find has to pass a check of its format's own.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +19,7 @@ from malsieve.formats.streams import Slice, fields
 from malsieve.formats.zip_directory import END_REACH, LOCAL, central_entries, find_directory
 
 _Extent = tuple[int, int]
+_Measure = Callable[[Data, int], _Extent | None]
 _SHORT_TAIL = 4096
 _MOST_SIGNATURES = 20_000
 
@@ -25,6 +27,8 @@ _MOST_SIGNATURES = 20_000
 def carved(data: Data, start: int = 0, stop: int | None = None, taken: Iterable[Slice] = ()) -> Unpacked:
     """`taken` holds ranges that are members already."""
     stop = len(data) if stop is None else stop
+    if data.find(b"\0", start, stop) < 0:  # each of these formats has one, and text has none
+        return
     found = [(*extent, "zip") for extent in _zips(data, start, stop)]
     for kind, (signature, measure) in _SIGNED.items():
         found += [(*extent, kind) for extent in _extents(data, start, stop, signature, measure)]
@@ -62,15 +66,15 @@ def _zips(data: Data, start: int, stop: int) -> Iterator[_Extent]:
 
 
 def _extents(
-    data: Data, start: int, stop: int, signature: bytes, measure: Callable[[Data, int], _Extent | None]
+    data: Data, start: int, stop: int, signature: re.Pattern[bytes], measure: _Measure
 ) -> Iterator[_Extent]:
     for _ in range(_MOST_SIGNATURES):
-        at = data.find(signature, start, stop)
-        if at < 0:
+        found = signature.search(data, start, stop)
+        if not found:
             return
-        start = at + 1
+        start = found.start() + 1
         with suppress(Unread):
-            if extent := measure(data, at):
+            if extent := measure(data, found.start()):
                 first, last = extent
                 start = max(start, last)
                 yield first, last
@@ -107,7 +111,7 @@ def _program(data: Data, header: int) -> _Extent | None:
     else:
         return None
     sections, optional_size, magic = fields("<6xH12xH2xH", data, header)
-    if magic not in (0x10B, 0x20B) or not 0 < sections <= 96:
+    if not 0 < sections <= 96:
         return None
     table = header + 24 + optional_size
     parts = [fields("<16xII", data, table + 40 * n) for n in range(sections)]
@@ -118,9 +122,9 @@ def _program(data: Data, header: int) -> _Extent | None:
     return at, len(data) if end + _SHORT_TAIL > len(data) else end
 
 
-_SIGNED: dict[str, tuple[bytes, Callable[[Data, int], _Extent | None]]] = {
-    "7z": (b"7z\xbc\xaf\x27\x1c", _seven_zip),
-    "rar": (b"Rar!\x1a\x07", _rar),
-    "cab": (b"MSCF\0\0\0\0", _cabinet),
-    "pe": (b"PE\0\0", _program),
+_SIGNED: dict[str, tuple[re.Pattern[bytes], _Measure]] = {
+    "7z": (re.compile(rb"7z\xbc\xaf\x27\x1c"), _seven_zip),
+    "rar": (re.compile(rb"Rar!\x1a\x07"), _rar),
+    "cab": (re.compile(rb"MSCF\0\0\0\0"), _cabinet),
+    "pe": (re.compile(rb"PE\0\0.{20}\x0b[\1\2]", re.DOTALL), _program),
 }

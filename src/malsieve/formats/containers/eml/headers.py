@@ -19,7 +19,7 @@ class Headers:
     def __init__(self, data: Data, start: int, stop: int) -> None:
         self.values: dict[str, list[str]] = {"type": [], "transfer-encoding": [], "disposition": []}
         for name, value in CONTENT_HEADER.findall(data, start, stop):
-            unfolded = value[:8192].replace(b"\r", b"").replace(b"\n", b"")
+            unfolded = value.lstrip()[:8192].replace(b"\r", b"").replace(b"\n", b"")
             self.values[name.decode().lower()].append(unfolded.decode(errors="surrogateescape").strip())
 
     def is_only_multipart(self) -> bool:
@@ -27,10 +27,8 @@ class Headers:
 
     def boundaries(self) -> list[bytes]:
         found = [quoted or bare for value in self.values["type"] for quoted, bare in _BOUNDARY.findall(value)]
-        types = self.values["type"][:MOST_READINGS]
-        found += [
-            _parameter(value, "boundary") for value in types if "boundary*" in value.lower()
-        ]  # RFC 2231
+        in_pieces = (value for value in self.values["type"][:MOST_READINGS] if "boundary*" in value.lower())
+        found += [_parameter(value, "boundary") for value in in_pieces]
         return [
             text.rstrip().encode(errors="surrogateescape") for text in dict.fromkeys(found) if text.strip()
         ]

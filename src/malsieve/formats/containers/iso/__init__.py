@@ -1,7 +1,7 @@
 """Disc images. One disc may hold several directory trees, and each system picks its own, so all are read."""
 
 from collections.abc import Iterator
-from itertools import chain, count
+from itertools import chain, count, takewhile
 
 from malsieve.core.errors import Unread
 from malsieve.formats.containers._shared.findings import guarded, note
@@ -14,6 +14,8 @@ from malsieve.formats.streams import Slice, fields
 _PRIMARY, _SUPPLEMENTARY = b"\1CD001", b"\2CD001"
 _DESCRIPTORS = (b"CD001", b"BEA01", b"NSR02", b"NSR03", b"BOOT2", b"TEA01")
 _FOLDER, _CONTINUES = 0x02, 0x80
+_BOOT_RECORD, _BOOTABLE = b"\0CD001\1EL TORITO", 0x88
+_FLOPPY_SIZES = {1: 1200 << 10, 2: 1440 << 10, 3: 2880 << 10}
 
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
@@ -23,6 +25,7 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
         raise Unread("damaged", "the disc image has no directory tree")
     for number, (kind, files) in enumerate(trees):
         yield from guarded(_unseen(sample.data, files, seen, kind if number else None), f"the {kind} tree")
+    yield from _boot_images(sample.data, {extents[0][0] for extents in seen})
 
 
 def _unseen(
@@ -39,13 +42,27 @@ def _unseen(
             yield Member(name, slices[0] if len(slices) == 1 else chain(*slices))
 
 
+def _descriptors(data: Data) -> dict[int, bytes]:
+    """The kind of each volume descriptor, by its offset."""
+    places = takewhile(lambda at: data[at + 1 : at + 6] in _DESCRIPTORS, count(16 * SECTOR, SECTOR))
+    return {at: data[at : at + 6] for at in places}
+
+
+def _boot_images(data: Data, listed: set[int]) -> Iterator[Member]:
+    """Those in the El Torito catalogue that start where no file does. 7-Zip shows them as files."""
+    if data[17 * SECTOR : 17 * SECTOR + len(_BOOT_RECORD)] != _BOOT_RECORD:
+        return
+    catalogue = fields("<71xI", data, 17 * SECTOR)[0] * SECTOR
+    for at in range(catalogue + 32, catalogue + SECTOR, 32):
+        mark, medium, blocks, sector = fields("<BB4xHI", data, at)
+        if mark in (0, _BOOTABLE) and sector and (start := sector * SECTOR) not in listed:
+            size = _FLOPPY_SIZES.get(medium & 0xF, blocks * 512)
+            yield Member(f"(boot image at {start})", Slice(data, start, min(start + size, len(data))))
+
+
 def _trees(data: Data) -> Iterator[tuple[str, Iterator[File]]]:
     """Those with the best names first."""
-    descriptors = {}
-    for at in count(16 * SECTOR, SECTOR):
-        if data[at + 1 : at + 6] not in _DESCRIPTORS:
-            break
-        descriptors[at] = data[at : at + 6]
+    descriptors = _descriptors(data)
     if {b"\0NSR02", b"\0NSR03"} & set(descriptors.values()):
         yield "UDF", udf.files(data)
     visited: set[int] = set()

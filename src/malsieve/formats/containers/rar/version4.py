@@ -19,7 +19,7 @@ _SIGNATURE = b"Rar!\x1a\x07\0"
 _MAIN, _FILE, _SERVICE, _END = 0x73, 0x74, 0x7A, 0x7B
 _HEADERS_ENCRYPTED = 0x80
 _SPLIT, _ENCRYPTED, _SOLID, _WINDOW, _LARGE, _SALTED, _HAS_DATA = 0x3, 0x4, 0x10, 0xE0, 0x100, 0x400, 0x8000
-_STORED = 0x30
+_STORED, _WINDOWS, _PLAIN_FILE = 0x30, 2, 0x20  # a method, a host system and its attributes
 _ROUNDS = 1 << 18
 
 
@@ -82,25 +82,15 @@ class Rar4:
         name_at = 40 if flags & _LARGE else 32
         name = decoded_name(header[name_at : name_at + name_size])
         is_file = header[2] == _FILE
-        flags &= ~0 if is_file else ~_SOLID  # comments and NTFS streams have the flag, but stand alone
+        if not is_file:
+            flags &= ~_SOLID  # comments and NTFS streams have the flag, but stand alone
         entry = Entry(name, size, crc, method == _STORED, bool(flags & _SOLID), content)
         high_packed, low_packed = divmod(entry.packed_size, 1 << 32)
-        plain = (
-            low_packed,
-            size & 0xFFFFFFFF,
-            2,
-            crc,
-            0,
-            version,
-            method,
-            1,
-            0x20,
-            high_packed,
-            size >> 32,
-            b"f",
-        )
+        high_size, low_size = divmod(size, 1 << 32)
+        plain = struct.pack("<IIBI4xBB", low_packed, low_size, _WINDOWS, crc, version, method)
+        plain += struct.pack("<HIII1s", 1, _PLAIN_FILE, high_packed, high_size, b"f")
         kept = flags & (_SOLID | (0 if flags & _WINDOW == _WINDOW else _WINDOW))
-        entry.header = _block(_FILE, kept | _LARGE | _HAS_DATA, struct.pack("<IIBIIBBHIII1s", *plain))
+        entry.header = _block(_FILE, kept | _LARGE | _HAS_DATA, plain)
         if flags & _SPLIT:
             entry.fault = split_fault()
         elif not entry.is_stored and (entry.is_solid or version < 29):

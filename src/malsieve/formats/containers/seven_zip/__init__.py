@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from zlib_ng import zlib_ng
+
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.formats.containers._shared import libarchive
@@ -25,7 +27,9 @@ _LARGEST_HEADER = 64 * MIB
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     data = sample.data
-    offset, size, crc = fields("<12xQQI", data)
+    start_crc, offset, size, crc = fields("<8xIQQI", data)
+    if start_crc != zlib_ng.crc32(data[12:SIGNATURE_SIZE]):  # 7-Zip may still find the files, by searching
+        yield as_gap(corrupt())
     start = SIGNATURE_SIZE + offset
     covered = [(0, SIGNATURE_SIZE), (start, start + size), (len(data), len(data))]
     header = Header(gathered(checked(Slice(data, start, start + size), crc), _LARGEST_HEADER) or b"\1\0")
@@ -53,9 +57,8 @@ def _decoded_header(
         raise corrupt()
     (folder,) = folders
     chunks = decoded(data, folder, _password(data, folder, passwords, "the list of files"))
-    return Header(gathered(checked(chunks, folder.files[0][1]), _LARGEST_HEADER)), list(
-        folder.packed.values()
-    )
+    header = gathered(checked(chunks, folder.files[0][1]), _LARGEST_HEADER)
+    return Header(header), list(folder.packed.values())
 
 
 def _files(

@@ -88,11 +88,8 @@ def _decrypted(source: Iterable[bytes], properties: bytes, password: str) -> Ite
 
 @lru_cache(maxsize=16)
 def _key(password: str, salt: bytes, rounds_power: int) -> bytes:
-    seed, digest, rounds = (
-        salt + password.encode("utf-16-le", "surrogatepass"),
-        hashlib.sha256(),
-        1 << rounds_power,
-    )
+    seed = salt + password.encode("utf-16-le", "surrogatepass")
+    digest, rounds = hashlib.sha256(), 1 << rounds_power
     for first in range(0, rounds, 4096):
         digest.update(
             b"".join([seed + n.to_bytes(8, "little") for n in range(first, min(rounds, first + 4096))])
@@ -127,18 +124,14 @@ class _RangeDecoder:
 
     def bit(self, context: int) -> bool:
         if self._range < 1 << 24:
-            self._range, self._code = (
-                self._range << 8,
-                (self._code << 8 | self._reader.read(1)[0]) & 0xFFFFFFFF,
-            )
+            self._range <<= 8
+            self._code = (self._code << 8 | self._reader.read(1)[0]) & 0xFFFFFFFF
         odds = self._odds[context]
         bound = (self._range >> 11) * odds
         if self._code < bound:
             self._range, self._odds[context] = bound, odds + (2048 - odds >> 5)
             return False
-        self._range, self._code, self._odds[context] = (
-            self._range - bound,
-            self._code - bound,
-            odds - (odds >> 5),
-        )
+        self._range -= bound
+        self._code -= bound
+        self._odds[context] = odds - (odds >> 5)
         return True

@@ -1,4 +1,4 @@
-"""Files inside text: `data:` URIs, uuencode, BinHex, Office's XML formats, and a script's binary tail."""
+"""Files inside text: `data:` URIs, uuencode, BinHex, documents saved as XML, and a script's binary tail."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -13,15 +13,20 @@ from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice
 
 _UTF16_MARKS = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+_SCHEME = re.compile(rb":(?<=(?i:data):)")  # from the colon, since only a fixed first byte is found quickly
 _BASE64_MARK = re.compile(rb";\s{0,8}base64\s{0,8},", re.IGNORECASE)
 _BASE64_TEXT = re.compile(rb"(?:[A-Za-z0-9+/=]++|%[0-9A-Fa-f]{2}|&#?\w{1,8};|\\?\r?\n[ \t]*+|\\/)*+")
 _BASE64_ATTRIBUTE = re.compile(rb"[\w+/=%&#;\s]*+(?=[\"'])")
+_ABRIDGED = re.compile(rb"[\w+/]{0,128}+(?:\.\.\.|\xe2\x80\xa6)")  # an example in a manual
 _URI_START = re.compile(rb"([\"']?)\s*data:[^,\"'<>]*\Z", re.IGNORECASE)
 _PLAIN_URI = re.compile(
     rb"""=\s{0,8}(?:"data:([^,"]{0,99}),([^"]*)|'data:([^,']{0,99}),([^']*))""", re.IGNORECASE
 )
-_OFFICE_BINARY = re.compile(rb"<(?:\w{1,9}:binData|pkg:binaryData|office:binary-data)\b[^<>]*>([^<]*)")
-_UUENCODED = re.compile(rb"begin(-base64)? [0-7]{3,4} ([^\r\n]{1,255})\r?\n(?=[!-`][ -z]*\r?\n)")
+_BINARY_ELEMENTS = {  # each under a word that is quicker to look for
+    b":bin": re.compile(rb"<(?:\w{1,9}:binData|pkg:binaryData|office:binary-data)\b[^<>]*>([^<]*)"),
+    b"ns.adobe.com/xdp/pdf": re.compile(rb"<(?:\w{1,9}:)?chunk\b[^<>]*>([^<]*)"),
+}
+_UUENCODED = re.compile(rb"begin(-base64)? [0-7]{1,6} ([^\r\n]{1,255})\r?\n(?=[!-z][ -z]*\r?\n)")
 _BINHEX_BANNER = b"(This file must be converted with BinHex"
 
 
@@ -33,12 +38,11 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
             yield Member("(as UTF-8)", (chunk.replace(b"\0", b"") for chunk in text))
         yield from carved(data)
         return
-    if is_markup or data.find(b";base64,") >= 0:
-        yield from base64_uris(data)
     if is_markup:
         yield from _markup(data)
-    if data.find(b"begin") >= 0:
-        yield from _uuencoded(data)
+    elif data.find(b";base64,") >= 0:
+        yield from base64_uris(data)
+    yield from _uuencoded(data)
     if (banner := data.find(_BINHEX_BANNER)) >= 0:
         yield from guarded(_binhex(data, banner))
     if (binary := data.find(b"\0")) >= 0:
@@ -53,10 +57,9 @@ def base64_uris(data: Data) -> Iterator[Member]:
         if not scheme:
             continue
         text = (scheme[1] and _BASE64_ATTRIBUTE.match(data, at)) or _BASE64_TEXT.match(data, at)
-        if text and text.end() - at >= 8:
-            yield Member(
-                f"(data URI at {at})", text_encodings.base64(_unescaped(Slice(data, at, text.end())))
-            )
+        if text and text.end() - at >= 8 and not _ABRIDGED.match(data, at):
+            encoded = _unescaped(Slice(data, at, text.end()))
+            yield Member(f"(data URI at {at})", text_encodings.base64(encoded))
             at = text.end()
 
 
@@ -71,18 +74,18 @@ def _unescaped(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _markup(data: Data) -> Unpacked:
-    if data.find(b"ata:") >= 0 or data.find(b"ATA:") >= 0:
+    if _SCHEME.search(data):
+        yield from base64_uris(data)
         for uri in _PLAIN_URI.finditer(data):
             content = uri.lastindex or 0
             if b"base64" not in uri[content - 1].lower():
                 yield Member(
                     f"(data URI at {uri.start(content)})", _unescaped(Slice(data, *uri.span(content)))
                 )
-    if data.find(b":bin") >= 0:
-        for part in _OFFICE_BINARY.finditer(data):
-            yield Member(
-                f"(binary data at {part.start(1)})", text_encodings.base64(Slice(data, *part.span(1)))
-            )
+    for word, element in _BINARY_ELEMENTS.items():
+        for part in element.finditer(data) if data.find(word) >= 0 else ():
+            encoded = Slice(data, *part.span(1))
+            yield Member(f"(binary data at {part.start(1)})", text_encodings.base64(_unescaped(encoded)))
     if data.find(b"<manifest:manifest", 0, 1024) >= 0 and data.find(b"<manifest:encryption-data") >= 0:
         yield Gap("encrypted", "the OpenDocument file that this lists is encrypted")
 

@@ -95,9 +95,11 @@ class _Archive:
         stop = start
         for reading in readings:
             stop = max(stop, (yield from self._read(reading, start, (central.crc, local.crc))))
-        if not self._as_read and local.flags & SIZES_FOLLOW and local.method == STORED:
+        may_end_sooner = not self._as_read and local.flags & SIZES_FOLLOW and local.method == STORED
+        if may_end_sooner and self._input_left >= 0:
             # A streaming reader ends the entry at the first descriptor that fits, and goes on from there.
             streamed = _with_descriptor(self._data, local, start, stop)
+            self._input_left -= min(streamed.packed_size, len(self._data) - start)
             if start + streamed.packed_size < stop <= len(self._data):
                 yield note(
                     "size-mismatch", f"{central.name} ends sooner for a streaming reader", local.offset
