@@ -13,19 +13,8 @@ from malsieve.learn.model import Model
 # Those that also hide, root or install by stealth (hiddad, shedun, ztorg) count as malware.
 UNWANTED_FAMILIES = frozenset(
     {
-        *(
-            "adflex",
-            "admogo",
-            "adware",
-            "adwo",
-            "airpush",
-            "appad",
-            "appoffer",
-            "batmobi",
-            "cimsci",
-            "dianjin",
-        ),
-        *("dianle", "domob", "dowgin", "ewind", "fictus", "gappusin", "igexin", "kuguo", "kyview"),
+        *("adflex", "admogo", "adware", "adwo", "airpush", "appad", "appoffer", "batmobi", "cimsci"),
+        *("dianjin", "dianle", "domob", "dowgin", "ewind", "fictus", "gappusin", "igexin", "kuguo", "kyview"),
         *("leadbolt", "minimob", "mobidash", "mobwin", "nativead", "oimobi", "pandaad", "pua", "pushad"),
         *("revmob", "uapush", "utchi", "viser", "waps", "wooboo", "xynyin", "youmi", "zdtad"),
     }

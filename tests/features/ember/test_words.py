@@ -39,7 +39,7 @@ def words(sample, block, filled=True):
         ("directories", "the thread-local storage directory takes 40 bytes"),
         ("authenticode", "has 1 signature, not verified, naming Demo Ltd"),
         ("authenticode", "the signature is dated 2030-01-01 00:00 UTC"),
-        ("warnings", 'pefile warns: "Suspicious flags set for section 6.'),
+        ("warnings", 'pefile warns: "Failed parsing FunctionEntry of UNWIND_INFO'),
         ("string_patterns", '"!This program cannot be run in DOS mode." at 0x4d'),
     ],
 )
@@ -52,6 +52,20 @@ def test_an_empty_bucket_names_only_what_the_file_lacks(program):
     assert "does not import" in lacking
     assert "ShellExecuteA from shell32.dll" in lacking
     assert "CreateProcessW" not in lacking
+
+
+def test_one_fact_has_one_wording(program, launchers):
+    for block in ("warnings", "sections", "section_flags"):
+        assert "section .More is writable and executable" in words(Sample(program), block)
+    unsigned = Sample(launchers["t64"].read_bytes())
+    for block in ("authenticode", "directories"):
+        assert "is not signed" in words(unsigned, block, filled=False)
+
+
+@pytest.mark.parametrize("name", [bytes(5), b"u\xdb\x8a\x02\0"])
+def test_a_section_without_a_legible_name_goes_by_its_address(program, name):
+    sample = Sample(program.replace(b".text", name, 1))
+    assert "the entry point is in section @0x1000" in words(sample, "entry_section")
 
 
 def test_every_position_has_words_for_every_kind_of_file(program):
@@ -69,6 +83,12 @@ def test_damaged_programs_have_words_too(program):
         sample = Sample(mutant)
         for place in PLACES.values():
             assert " " in describe(sample, f"vector[{random.randrange(place.start, place.stop)}]")
+
+
+def test_an_unreadable_import_directory_is_not_called_absent(program):
+    sample = Sample(builders.with_section(program, b".x", lambda _: (b"\xff" * 512, {1: (0, 40)})))
+    for block in ("import_counts", "libraries"):
+        assert words(sample, block, filled=False).startswith("has an import directory in which pefile")
 
 
 def test_imports_that_the_format_overlooks_are_not_called_absent(program):

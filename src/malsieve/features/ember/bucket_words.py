@@ -4,36 +4,16 @@ from collections.abc import Callable, Sequence
 
 from malsieve.features.ember.hashing import buckets_of
 from malsieve.features.ember.layout import PLACES
-from malsieve.features.ember.phrases import counted, listed, section_name, shortened
+from malsieve.features.ember.phrases import counted, label, listed, section_name, shortened, without_imports
 from malsieve.features.ember.record import Record
 from malsieve.features.ember.vector import hashed_keys
 from malsieve.formats.pe import Pe, Section
 
 # An empty bucket is described by the well-known items that would have filled it.
 _KNOWN_SECTIONS = [
-    ".text",
-    ".rdata",
-    ".data",
-    ".pdata",
-    ".rsrc",
-    ".reloc",
-    ".idata",
-    ".edata",
-    ".bss",
-    ".tls",
-    ".xdata",
-    ".crt",
-    ".didat",
-    ".ndata",
-    ".gfids",
-    ".itext",
-    "code",
-    "data",
-    "upx0",
-    "upx1",
-    ".aspack",
-    ".vmp0",
-    ".themida",
+    *(".text", ".rdata", ".data", ".pdata", ".rsrc", ".reloc", ".idata", ".edata", ".bss", ".tls", ".xdata"),
+    *(".crt", ".didat", ".ndata", ".gfids", ".itext", "code", "data"),
+    *("upx0", "upx1", ".aspack", ".vmp0", ".themida"),
 ]
 _KNOWN_IMPORTS = {
     "kernel32.dll": (
@@ -51,35 +31,11 @@ _KNOWN_IMPORTS = {
     "shell32.dll": "ShellExecuteA ShellExecuteW",
     "mscoree.dll": "_CorDllMain _CorExeMain",
 }
-_KNOWN_LIBRARIES = [
-    *_KNOWN_IMPORTS,
-    *(
-        f"{name}.dll"
-        for name in [
-            "api-ms-win-crt-runtime-l1-1-0",
-            "bcrypt",
-            "comctl32",
-            "comdlg32",
-            "crypt32",
-            "gdi32",
-            "msvbvm60",
-            "msvcp140",
-            "msvcrt",
-            "ntdll",
-            "ole32",
-            "oleaut32",
-            "psapi",
-            "shlwapi",
-            "urlmon",
-            "vcruntime140",
-            "version",
-            "winhttp",
-            "wininet",
-            "winmm",
-            "ws2_32",
-        ]
-    ),
-]
+_OTHER_LIBRARIES = (
+    "api-ms-win-crt-runtime-l1-1-0 bcrypt comctl32 comdlg32 crypt32 gdi32 msvbvm60 msvcp140 msvcrt ntdll "
+    "ole32 oleaut32 psapi shlwapi urlmon vcruntime140 version winhttp wininet winmm ws2_32"
+)
+_KNOWN_LIBRARIES = [*_KNOWN_IMPORTS, *(f"{name}.dll" for name in _OTHER_LIBRARIES.split())]
 _GROUP = "a group that the model checks for"
 _FLAG_WORDS = {
     "CNT_CODE": "holds code",
@@ -131,7 +87,7 @@ class BucketWords:
 
     def _measure(self, block: str, place: int) -> str:
         section = self.pe.sections[place]
-        name = section_name(section.name)
+        name = section_name(section)
         if block == "section_sizes":
             return f"{name} takes {counted(section.raw_size, 'byte')} in the file"
         if block == "section_virtual_sizes":
@@ -140,9 +96,9 @@ class BucketWords:
 
     def _entry(self) -> str:
         section = self.pe.section_at(self.pe.entry_point)
-        if section:
-            return f"the entry point is in {section_name(section.name)}"
-        return "the entry point is in no section" if self.pe.entry_point else "has no entry point"
+        if section or self.pe.entry_point:
+            return f"the entry point is in {section_name(section)}"
+        return "has no entry point"
 
     def _absent(self, block: str, count: int, falling: Falling) -> str:
         match block:
@@ -163,7 +119,7 @@ class BucketWords:
     def _absent_imports(self, block: str, falling: Falling) -> str:
         """EMBER overlooks delay imports and a library's earlier listings, so the file has the last word."""
         if not self.pe.imports:
-            return "imports nothing at load time"
+            return without_imports(self.pe)
         libraries = [*self.pe.imports, *self.pe.delay_imports]
         if block == "libraries":
             used = {library.name.lower() for library in libraries}
@@ -183,7 +139,7 @@ class BucketWords:
                 return f"has no section {name} that {_FLAG_WORDS[flag]}"
         elif missing := falling(_KNOWN_SECTIONS):
             return "has no section named " + listed(missing, "or")
-        names = listed(section.name or "(unnamed)" for section in self.pe.sections)
+        names = listed(map(label, self.pe.sections))
         return f"its sections ({names}) lack a name that the model checks for" if names else "has no sections"
 
 
@@ -205,4 +161,4 @@ def _flag(section: Section, flag: str) -> str:
         words = "has alignment flags"
     else:
         words = _FLAG_WORDS.get(flag, f"has the flag {flag}")
-    return f"{section_name(section.name)} {words}"
+    return f"{section_name(section)} {words}"

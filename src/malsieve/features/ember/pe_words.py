@@ -1,15 +1,28 @@
 """The positions that hold one fact of a PE file, in words."""
 
+from collections.abc import Sequence
+
 import pefile
 
 from malsieve.features.ember.header_fields import COFF_FIELDS, DLL_FLAGS, FILE_FLAGS, OPTIONAL_FIELDS
 from malsieve.features.ember.pefile_warnings import kind_of
-from malsieve.features.ember.phrases import counted, duration, listed, moment, percent, section_name
+from malsieve.features.ember.phrases import (
+    counted,
+    duration,
+    label,
+    listed,
+    moment,
+    percent,
+    section_name,
+    shortened,
+    without_imports,
+)
 from malsieve.features.ember.record import Record
 from malsieve.formats.pe import Pe, Section
 from malsieve.formats.pe.authenticode import Signatures
 
 _HEADER_WORDS = {field.name: field.words for field in COFF_FIELDS + OPTIONAL_FIELDS}
+_FEW_IMPORTS = 16
 _HEXADECIMAL = ("PointerToSymbolTable", "BaseOfCode", "ImageBase", "SectionAlignment", "CheckSum")
 _FLAG_WORDS = {
     "RELOCS_STRIPPED": "stripped of relocations",
@@ -50,6 +63,13 @@ _DIRECTORY_WORDS = {
     "IAT": "import address",
     "COM_DESCRIPTOR": ".NET",
 }
+# One fact gets one wording, whichever position shows it, so that a file's reasons do not repeat it.
+_WITHOUT_DIRECTORY = {
+    "SECURITY": "is not signed",
+    "EXPORT": "exports nothing",
+    "IMPORT": "imports nothing at load time",
+    "BASERELOC": "has no base relocations",
+}
 
 
 class PeWords:
@@ -67,8 +87,7 @@ class PeWords:
         elif name == "Subsystem":
             shown = pefile.SUBSYSTEM_TYPE.get(value, str(value)).removeprefix("IMAGE_SUBSYSTEM_")
         elif name == "AddressOfEntryPoint":
-            section = self.pe.section_at(value)
-            shown = f"{value:#x}, in {section_name(section.name) if section else 'no section'}"
+            shown = f"{value:#x}, in {section_name(self.pe.section_at(value))}"
         elif name.startswith("SizeOf") and value:
             shown = counted(value, "byte")
         else:
@@ -89,7 +108,7 @@ class PeWords:
     def sections(self, what: str) -> str:
         sections = self.pe.sections
         if what == "count" or not sections:
-            names = listed(section.name or "(unnamed)" for section in sections)
+            names = listed(map(label, sections))
             return f"has {counted(len(sections), 'section')}" + (f": {names}" if names else "")
         if what == "unnamed":
             return f"has {counted(sum(not section.name for section in sections), 'unnamed section')}"
@@ -99,15 +118,12 @@ class PeWords:
             chosen = [
                 s for s in sections if (s.writable if what == "writable" else s.readable and s.executable)
             ]
-            both = [section for section in chosen if section.writable and section.executable]
-            if both:
-                return _which(both, "writable and executable")
-            return _which(chosen, what.replace("_", " and "))
+            return _writable_code(chosen) or _which(chosen, what.replace("_", " and "))
         return self._extreme(*what.split("_", 1))
 
     def _extreme(self, end: str, measure: str) -> str:
         parts = [
-            (getattr(raw, measure), section_name(section.name))
+            (getattr(raw, measure), section_name(section))
             for section, raw in zip(self.pe.sections, self.record.section.sections, strict=True)
         ]
         if self.pe.overlay and measure != "vsize_ratio":
@@ -137,25 +153,28 @@ class PeWords:
     def import_counts(self, what: str) -> str:
         imports = self.record.imports
         if not imports:
-            return "imports nothing at load time"
+            return without_imports(self.pe)
         if what == "functions":
             real, seen = sum(len(each.functions) for each in self.pe.imports), sum(map(len, imports.values()))
-            note = f" (the model sees {seen:,}, as a library is listed twice)" if seen < real else ""
-            return f"imports {counted(real, 'function')}{note}"
+            words = f"imports {counted(real, 'function')}"
+            if seen < real:
+                return f"{words} (the model sees {seen:,}, as a library is listed twice)"
+            names = [shortened(name) for functions in imports.values() for name in functions]
+            return f"{words}: {listed(names)}" if 0 < real <= _FEW_IMPORTS else words
         libraries = dict.fromkeys(map(str.lower, imports))
         return f"imports from {counted(len(libraries), 'library', 'libraries')}: {listed(libraries)}"
 
     def has_exports(self, _: str) -> str:
         count = len(self.pe.exports)
         at_least = "at least " if count >= pefile.MAX_SYMBOL_EXPORT_COUNT else ""
-        return f"exports {at_least}{counted(count, 'symbol')}"
+        return f"exports {at_least}{counted(count, 'symbol')}" if count else "exports nothing"
 
     def directories(self, position: str) -> str:
         name, what = position.split(".")
         address, size = self.pe.directories.get(name, (0, 0))
         title = _DIRECTORY_WORDS.get(name, name.lower().replace("_", " ")) + " directory"
         if not address and not size:
-            return f"has no {title}"
+            return _WITHOUT_DIRECTORY.get(name, f"has no {title}")
         return (
             f"the {title} takes {counted(size, 'byte')}"
             if what == "size"
@@ -196,6 +215,8 @@ class PeWords:
         return f"the signature {predicates[what]}"
 
     def warnings(self, kind: str) -> str:
+        if kind.startswith("Suspicious flags") and (words := _writable_code(self.pe.sections)):
+            return words
         warning = next((warning for warning in self.pe.warnings if kind_of(warning) == kind), None)
         return f'pefile warns: "{warning}"' if warning else f'pefile gives no warning like "{kind}"'
 
@@ -213,7 +234,12 @@ def _marked(flag: str, is_set: int) -> str:
     return f"is {'' if is_set else 'not '}marked as {_FLAG_WORDS[flag]} ({flag})"
 
 
+def _writable_code(sections: Sequence[Section]) -> str | None:
+    both = [section for section in sections if section.writable and section.executable]
+    return _which(both, "writable and executable") if both else None
+
+
 def _which(sections: list[Section], quality: str) -> str:
     if len(sections) > 1:
-        return f"sections {listed(section.name or '(unnamed)' for section in sections)} are {quality}"
-    return f"{section_name(sections[0].name) if sections else 'no section'} is {quality}"
+        return f"sections {listed(map(label, sections))} are {quality}"
+    return f"{section_name(sections[0] if sections else None)} is {quality}"

@@ -1,10 +1,14 @@
 """Small pieces of English for `words`."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
+from malsieve.formats.pe import Pe, Section
+
 _LISTED = 4
 _LONGEST_QUOTE = 80
+_LEGIBLE = re.compile(r"[!-~]+ *")
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:
@@ -43,5 +47,17 @@ def duration(seconds: float) -> str:
     return "under a minute"
 
 
-def section_name(name: str) -> str:
-    return f"section {name}" if name else "an unnamed section"
+def without_imports(pe: Pe) -> str:
+    """Packers write import tables that Windows follows and pefile does not."""
+    if pe.directory("IMPORT"):
+        return "has an import directory in which pefile finds no import"
+    return "imports nothing at load time"
+
+
+def label(section: Section) -> str:
+    """Its name, or its address where a packer has left the name blank or filled it with other data."""
+    return section.name if _LEGIBLE.fullmatch(section.name) else f"@{section.virtual_address:#x}"
+
+
+def section_name(section: Section | None) -> str:
+    return f"section {label(section)}" if section else "no section"
