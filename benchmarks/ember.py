@@ -75,6 +75,8 @@ def run_thrember(python, job):
 
 
 def our_judge(model_file):
+    import malsieve.formats.pe.pkcs7  # noqa: F401  or the first signed file would pay for the import
+    from malsieve.engine.specimens import specimens
     from malsieve.features.sets.ember import extract
     from malsieve.formats.sample import Sample
     from malsieve.learn.table import Table
@@ -87,6 +89,8 @@ def our_judge(model_file):
         features = extract(Sample(data))
         return features.vector, model.score(Table.of([features]))[0, 0]
 
+    for specimen in specimens():  # loads every kernel
+        judge(specimen)
     return judge
 
 
@@ -119,7 +123,7 @@ def main():
     chosen = subset(paths, options.megabytes, options.seed)
     judge = our_judge(options.model)
     rest = sorted(set(paths) - set(chosen))
-    whole = time_files(judge, rest)["seconds"] if rest else 0  # first, so that every kernel is loaded
+    whole = time_files(judge, rest)["seconds"] if rest else 0
     ours = time_files(judge, chosen)
     whole += ours["seconds"]
     ours["loader"] = ours["bare"] = time_records(read_line, options.record)

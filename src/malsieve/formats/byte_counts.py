@@ -1,6 +1,7 @@
 """How often each byte value occurs, in any stretch of a file, from one pass over it."""
 
 from dataclasses import dataclass
+from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,6 @@ from malsieve.formats.sample import Data, Sample
 from malsieve.formats.span import Span
 
 BLOCK = 1024
-_MIN_STRIDE = 8 * BLOCK
-_MAX_CHECKPOINTS = 1024
 
 Bytes = NDArray[np.uint8]
 Counts = NDArray[np.int64]
@@ -59,7 +58,8 @@ class ByteCounts:
 
 def count_bytes(sample: Sample) -> ByteCounts:
     size = len(sample.data)
-    stride = _MIN_STRIDE * (1 + size // (_MIN_STRIDE * _MAX_CHECKPOINTS))
+    # Checkpoints cost size / stride and a span costs a stride, so the best stride grows as the size's root.
+    stride = BLOCK * (1 + isqrt(size) // 256)
     nibbles = np.empty((-(-size // BLOCK), 16), np.uint16)
     checkpoints = np.empty((1 + -(-size // stride), 256), np.int64)
     checkpoints[0] = 0
