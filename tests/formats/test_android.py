@@ -185,6 +185,12 @@ def test_a_library_is_an_ordinary_zip_however_it_is_packed(options, tmp_path):
     assert members(library) == files
 
 
+def test_the_method_of_encrypted_entries_is_forged_where_nothing_is_encrypted():
+    app = archive({"classes.dex": CODE, "AndroidManifest.xml": XML}, zipfile.ZIP_STORED)
+    forged = in_both_headers(in_both_headers(app, 8, 99), 18, 5)
+    assert (tampering(read(forged)), members(forged)["classes.dex"]) == ({"false-compression"}, CODE)
+
+
 def test_a_short_stored_entry_is_not_taken_for_a_deflated_one():
     content = b"K\x04\x02"  # also the start of a stream that gives "aaaa"
     app = archive({"a": content, "AndroidManifest.xml": XML}, zipfile.ZIP_STORED)

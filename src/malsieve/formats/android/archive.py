@@ -28,7 +28,7 @@ LARGEST_MANIFEST = 32 * MIB
 
 _SHADOWS = (f"{MANIFEST}/", "classes.dex/", "resources.arsc/")
 _DEFLATE64 = 9
-_OTHER_METHODS = frozenset({_DEFLATE64, 12, 14, 93, 95, 98, 99})  # those that real archivers write
+_OTHER_METHODS = frozenset({_DEFLATE64, 12, 14, 93, 95, 98})  # those that archivers write unencrypted
 _LONGEST_FILE_NAME = 255
 _MOST_ENTRIES = 200_000
 _PROBE = 512
