@@ -10,6 +10,7 @@ from malsieve.formats import zip_directory
 
 _Data = bytes | mmap.mmap
 _HEAD = 1024
+_LONGEST_HEADERS = 1 << 20  # of a mail; a log without blank lines looks the same, and has no end
 _UTF8_MARK = b"\xef\xbb\xbf"
 
 TEXT_TYPES = frozenset({"text", "script", "html", "xml", "vba", "sandbox-report"})
@@ -120,7 +121,7 @@ _HEADER_LINE = re.compile(rb"(?P<before>(?!--)[ -~]{1,200}+\r?\n)??[A-Za-z][\w.-
 _HEADER_BLOCK = re.compile(rb"(?:[^\r\n]++\r?\n?)++")
 _MAIL_HEADER = re.compile(
     rb"^(?:(?:from|received|return-path|delivered-to|message-id|mime-version|content-transfer-encoding)"
-    rb"[ \t]*:|content-type[ \t]*:\s*(?:multipart|message)/)",
+    rb"[ \t]*:|content-type[ \t]*:\s*(?:multipart|message)/|(?-i:Content-Type): \w+/)",
     re.IGNORECASE | re.MULTILINE,
 )
 _MIME_HEADER = re.compile(rb"\n(?:mime-version|content-transfer-encoding)[ \t]*:", re.IGNORECASE)
@@ -272,11 +273,11 @@ _REFINE: dict[str, Callable[[_Data], str | None]] = {
 
 
 def _text_type(data: _Data, head: bytes, is_text: bool) -> str:
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if is_wide := head.startswith((b"\xff\xfe", b"\xfe\xff")):
         head = head.decode("utf-16", "replace").encode()
         is_text = not head.translate(None, _TEXT_BYTES)
     start = head.removeprefix(_UTF8_MARK).lstrip()
-    if mail := _mail_type(data, start):
+    if not is_wide and (mail := _mail_type(data, start)):
         return mail
     if _holds_pdf(data):
         return "pdf"
@@ -292,12 +293,15 @@ def _text_type(data: _Data, head: bytes, is_text: bool) -> str:
 def _mail_type(data: _Data, start: bytes) -> str | None:
     if MBOX_SEPARATOR.match(start):
         return "mbox"
-    if line := _HEADER_LINE.match(start):
-        headers = _HEADER_BLOCK.search(data, 0, 1 << 16)
-        telling = _MIME_HEADER if line["before"] else _MAIL_HEADER
-        if headers and telling.search(headers[0].removeprefix(_UTF8_MARK)):
-            return "eml"
-    return None
+    line = _HEADER_LINE.match(start)
+    if not line:
+        return None
+    headers = _HEADER_BLOCK.search(data, 0, _LONGEST_HEADERS)
+    first, end = headers.span() if headers else (0, 0)
+    if _MIME_HEADER.search(data, first, end):
+        return "eml"
+    opening = data[first : min(end, 1 << 16)].removeprefix(_UTF8_MARK)
+    return "eml" if not line["before"] and _MAIL_HEADER.search(opening) else None
 
 
 def _plain_type(data: _Data, start: bytes) -> str:

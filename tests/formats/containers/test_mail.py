@@ -67,8 +67,11 @@ def test_ambiguous_mail_is_read_each_way(message):
         b">From sender@example.com\n" + mail(PAYLOAD),
         TOP + b"Content-Transfer-Encoding:" + b" " * 9000 + b"base64\n\n" + ENCODED,
         mailbox(b"\nno headers\n", mail(PAYLOAD)),
+        b"X-Long:" + b" filler\n" * 10_000 + mail(PAYLOAD),
+        b"Subject: raw\nContent-Type: application/octet-stream\n\n" + PAYLOAD,
+        mailbox(mail(PAYLOAD)).decode().encode("utf-16"),
     ],
-    ids=range(13),
+    ids=range(16),
 )
 def test_sloppy_mail_still_gives_its_attachment(message):
     result = opened(message)
@@ -97,11 +100,12 @@ def test_deep_nesting_is_a_gap():
         b'<a href="data:a/b,%b">' % quote(PAYLOAD).encode(),
         b'<svg><image href="data:a/b;base64,%b"/></svg>' % ENCODED,
         b'<a href="dAtA:a/b,%b">' % quote(PAYLOAD).encode(),
+        b'GIF89a<a href="data:a/b;base64,%b">' % ENCODED,
         b'\0<a href="data:a/b;base64,%b">' % ENCODED,
         b"words " * 500 + b'location = "data:a/b;base64,%b";' % base64.b64encode(PAYLOAD),
         (b'<a href="data:a/b;base64,%b">' % ENCODED).decode().encode("utf-16"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_data_uris_are_decoded_as_a_browser_would(page):
     assert PAYLOAD in opened(page).contents

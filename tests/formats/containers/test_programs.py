@@ -1,5 +1,6 @@
 """Files inside and behind programs."""
 
+import gzip
 import struct
 import sys
 from pathlib import Path
@@ -54,3 +55,7 @@ def test_a_zip_behind_an_elf_program_is_opened():
     if not interpreter.startswith(b"\x7fELF"):
         pytest.skip("needs an ELF program")
     assert opened(interpreter + ARCHIVE).contents == [ARCHIVE, PAYLOAD]
+
+
+def test_an_overlay_may_be_aligned(program):
+    assert PAYLOAD in opened(program + bytes(100) + gzip.compress(PAYLOAD)).contents

@@ -10,7 +10,7 @@ from malsieve.core.registry import Registry
 from malsieve.core.report import Gap
 from malsieve.formats.containers._shared.carving import carved, last_zip
 from malsieve.formats.containers._shared.findings import guarded, note
-from malsieve.formats.identify import TEXT_TYPES, all_types
+from malsieve.formats.identify import IMAGE_TYPES, TEXT_TYPES, all_types
 from malsieve.formats.member import Member, Unpacked, Unpacker, Unpacking
 from malsieve.formats.sample import Sample
 from malsieve.formats.streams import Slice
@@ -19,6 +19,7 @@ UNPACKERS: Registry[Unpacker] = Registry("container", __name__, "unpack")
 
 _READ_AS = {
     **dict.fromkeys(TEXT_TYPES, "text"),
+    **dict.fromkeys(IMAGE_TYPES, "data"),
     **dict.fromkeys(("bzip2", "xz", "lzma", "zstd", "lz4", "lzip", "compress"), "compressed"),
     "7z": "seven-zip",
     "deb": "ar",

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from malsieve.core.report import Gap
-from malsieve.formats.containers._shared.findings import decoded_name, leftover
+from malsieve.formats.containers._shared.findings import decoded_name, leftover, past_zeros
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import Slice, fields
@@ -12,7 +12,6 @@ from malsieve.formats.streams import Slice, fields
 _NEW = re.compile(rb"07070[12].{8}(%b).{32}(%b).{32}(%b).{8}" % ((rb"[0-9A-Fa-f]{8}",) * 3), re.DOTALL)
 _OLD = re.compile(rb"070707.{12}([0-7]{6}).{35}([0-7]{6})([0-7]{11})", re.DOTALL)
 _BYTE_ORDERS = {b"\xc7\x71": "<", b"\x71\xc7": ">"}
-_ZEROS = re.compile(rb"\0*")
 _FILE_TYPE, _REGULAR = 0o170000, 0o100000
 
 
@@ -35,7 +34,7 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
         if header.size or header.mode & _FILE_TYPE == _REGULAR:
             yield Member(name, Slice(data, start, start + header.size))
         if name == "TRAILER!!!":
-            yield from leftover(data, padding.end() if (padding := _ZEROS.match(data, at)) else at)
+            yield from leftover(data, past_zeros(data, at))
             return
     yield Gap("damaged", f"the cpio header at offset {at:,} is corrupt or missing")
     yield from leftover(data, at)

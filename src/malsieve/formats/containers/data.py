@@ -1,4 +1,4 @@
-"""Bytes of no known type."""
+"""Pictures, and bytes of no known type."""
 
 from malsieve.formats.containers.text import base64_uris
 from malsieve.formats.member import Member, Unpacked, Unpacking
@@ -11,5 +11,5 @@ def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     # zlib's header is too short to name a type by, so the proof is in the inflating.
     if has_zlib_header(data, 0) and is_sound(inflated := Decompressed(Slice(data, 2))):
         yield Member("(inflated)", inflated)
-    if data.find(b";base64,") >= 0:  # a browser shows a page with control characters in it too
+    if data.find(b";base64,") >= 0:  # a browser goes by the name, and shows any bytes as a page
         yield from base64_uris(data)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.core.report import Evidence, Gap
-from malsieve.formats.containers._shared.findings import decoded_name, leftover, note
+from malsieve.formats.containers._shared.findings import decoded_name, leftover, note, past_zeros
 from malsieve.formats.identify import is_tar_header
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
@@ -18,7 +18,6 @@ _NO_CONTENT = b"123456"  # links, devices, folders and FIFOs
 _EXTENSIONS = b"xXgLK"  # pax records and GNU's long names, which describe the next entry
 _OCTAL = re.compile(rb" *([0-7]*)[ \0]*")
 _PAX_RECORD = re.compile(rb"(\d{1,9}) ([^=\n]*)=")
-_NOT_ZERO = re.compile(rb"[^\0]")
 
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
@@ -89,12 +88,12 @@ class _Archive:
     def _resume(self, at: int) -> Generator[Member | Gap | Evidence, None, int]:
         """Finds the next header after an end mark or a broken header, as `tar --ignore-zeros` does."""
         data = self.data
-        content = _NOT_ZERO.search(data, at)
-        if not content:
-            return len(data)
-        if content.start() < at + _BLOCK:
+        content = past_zeros(data, at)
+        if content == len(data):
+            return content
+        if content < at + _BLOCK:
             yield Gap("damaged", f"the tar header at offset {at:,} is corrupt")
-        start = at + (content.start() - at) // _BLOCK * _BLOCK
+        start = at + (content - at) // _BLOCK * _BLOCK
         resumed = start
         while resumed < len(data) and not self._header(resumed):
             magic = data.find(b"ustar", resumed + 258)

@@ -1,5 +1,6 @@
 """What every container has to say besides its members."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from malsieve.core.errors import Unread
@@ -9,6 +10,7 @@ from malsieve.formats.sample import Data
 from malsieve.formats.streams import Slice
 
 LAYER = "containers"
+_ZEROS = re.compile(rb"\0*")
 
 
 def note(name: str, detail: str, offset: int | None = None) -> Evidence:
@@ -33,6 +35,11 @@ def guarded(items: Iterable[Member | Gap | Evidence], name: str = "") -> Unpacke
 
 def is_padding(data: Data, start: int, stop: int) -> bool:
     return not any(chunk.strip(b"\0\r\n\t \x1a") for chunk in Slice(data, start, min(stop, len(data))))
+
+
+def past_zeros(data: Data, at: int) -> int:
+    zeros = _ZEROS.match(data, at)
+    return max(at, zeros.end()) if zeros else at
 
 
 def leftover(data: Data, start: int, stop: int | None = None) -> Iterator[Member | Evidence]:

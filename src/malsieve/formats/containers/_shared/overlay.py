@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from malsieve.core.report import Evidence
 from malsieve.formats.containers._shared.carving import carved, last_zip
-from malsieve.formats.containers._shared.findings import note
+from malsieve.formats.containers._shared.findings import note, past_zeros
 from malsieve.formats.identify import holds_file
 from malsieve.formats.member import Member, Unpacked
 from malsieve.formats.sample import Data
@@ -13,8 +13,9 @@ from malsieve.formats.streams import Slice
 
 def overlay(data: Data, start: int, stop: int, taken: Iterable[Slice] = ()) -> Unpacked:
     """`stop` leaves out what belongs to the program although it comes last, such as its signature."""
-    if start < stop and holds_file(data[start : min(stop, start + 1024)]):
-        yield Member("(overlay)", Slice(data, start, stop))
+    first = past_zeros(data, start)  # builders align what they append
+    if first < stop and holds_file(data[first : min(stop, first + 1024)]):
+        yield Member("(overlay)", Slice(data, first, stop))
         yield from carved(data, stop)
         return
     yield from carved(data, start)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Generator, Iterator
 
-from malsieve.formats.containers._shared.findings import leftover, note
+from malsieve.formats.containers._shared.findings import leftover, note, past_zeros
 from malsieve.formats.member import Member, Unpacked
 from malsieve.formats.sample import Data, Sample
 
@@ -11,7 +11,6 @@ ReadStream = Callable[[Data, int], Generator[bytes, None, int]]
 """Yields the content of the stream at an offset, and returns the offset of its end."""
 
 _SUFFIX = re.compile(r"\.(?:(t)(?:gz|bz2?|xz|zst|lz|az)|gz|bz2|xz|zst|lzma|lz4|lz|z|szdd)$", re.IGNORECASE)
-_ZEROS = re.compile(rb"\0*")
 _MOST_READ_APART = 64
 
 
@@ -39,7 +38,7 @@ def unpack_streams(sample: Sample, name: str, magic: re.Pattern[bytes], read: Re
                     yield chunk
             except StopIteration as ended:
                 reached = ended.value
-            at = padding.end() if (padding := _ZEROS.match(data, reached)) else reached
+            at = past_zeros(data, reached)
         end = reached
 
     yield Member(name, joined())

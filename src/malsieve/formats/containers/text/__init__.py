@@ -33,7 +33,7 @@ _BINHEX_BANNER = b"(This file must be converted with BinHex"
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     data, is_markup = sample.data, sample.type in ("html", "xml")
     if encoding := _UTF16_MARKS.get(data[:2]):
-        if is_markup or data.find(";base64,".encode(encoding)) >= 0:
+        if is_markup or data.find("base64".encode(encoding)) >= 0:
             text = (chunk.decode(encoding, "replace").encode() for chunk in Slice(data, 2))
             yield Member("(as UTF-8)", (chunk.replace(b"\0", b"") for chunk in text))
         yield from carved(data)
