@@ -11,6 +11,7 @@ from malsieve.formats.pe import read_pe
 from malsieve.formats.sample import Sample
 from tests.formats.containers.build import PAYLOAD, PNG, lzx_cab, rar4, rar5, zip_of
 from tests.formats.containers.opening import opened
+from tests.formats.pe.builders import with_section
 
 ARCHIVE = zip_of({"a.bin": PAYLOAD})
 
@@ -23,6 +24,16 @@ def program(launchers):
 def test_an_ordinary_program_has_nothing_inside(program):
     result = opened(program)
     assert (result.members, result.gaps, result.notes) == ([], [], set())
+
+
+def test_a_program_that_the_models_cannot_see_whole_has_a_gap(program):
+    empty_debug_entry = struct.pack("<12xII4xI", 20, 3, 100)  # pefile fails on it; Windows never reads it
+    tripping = with_section(program, b".x", lambda _: (empty_debug_entry, {6: (0, 28)}))
+    assert opened(tripping).reasons == opened(program[:270]).reasons == {"damaged"}
+
+
+def test_a_program_cut_within_its_headers_is_not_its_own_overlay(program):
+    assert opened(program[:400]).members == []
 
 
 @pytest.mark.parametrize("settings", [b"", b"#!python.exe\r\n", b";" * 100_000], ids=len)

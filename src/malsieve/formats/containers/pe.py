@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from malsieve.core.report import Gap
 from malsieve.formats.containers._shared.carving import carved
 from malsieve.formats.containers._shared.overlay import not_unpacked, overlay
 from malsieve.formats.identify import has_magic, holds_file
@@ -43,12 +44,18 @@ _OVERLAY_MARKS = {
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
     data, pe = sample.data, sample.view(read_pe)
     if pe is None:
+        yield Gap("damaged", "the program's headers cannot be read")
         yield from overlay(data, 2, 2)
         return
+    for part, error in pe.failures.items():  # the models saw less than the program, or no program at all
+        yield Gap(
+            "limit" if error == "TooMuchWork" else "damaged", f"the program's {part} table cannot be read"
+        )
     resources = [Slice(data, *span) for span in dict.fromkeys(_files_in_resources(data, pe))]
     for resource in resources:
         yield Member(f"(resource at {resource.start})", resource)
-    start = pe.overlay.start if pe.overlay else len(data)
+    # Where the headers run past the end, pefile's overlay is the whole file, which is no member of itself.
+    start = max(pe.overlay.start, 2) if pe.overlay else len(data)
     if "RESOURCE" in pe.failures:
         yield from carved(data, 2, start, resources)
     signature = pe.certificate_table
