@@ -217,3 +217,11 @@ def test_xar_gives_extended_attributes_and_follows_no_links():
 def test_records_that_happen_to_spell_a_signature_are_no_gap():
     result = opened(b"\0" + b"TYPE\0\0\0\0" * 30_000)
     assert (result.members, result.gaps) == ([], [])
+
+
+def test_the_frames_of_a_parallel_zstd_are_not_read_apart():
+    archive, skippable = tar_of({"a.bin": PAYLOAD * 100}), struct.pack("<II4x", 0x184D2A50, 4)
+    frames = (skippable + zstd.compress(archive[at : at + 32768]) for at in range(0, len(archive), 32768))
+    result = opened(b"".join(frames))
+    assert result.contents == [archive, PAYLOAD * 100]
+    assert (result.gaps, result.notes) == ([], set())

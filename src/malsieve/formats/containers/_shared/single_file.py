@@ -21,32 +21,38 @@ def inner_name(sample: Sample) -> str:
 def unpack_streams(sample: Sample, name: str, magic: re.Pattern[bytes], read: ReadStream) -> Unpacked:
     """Command-line tools join the streams, while many libraries stop after the first."""
     data = sample.data
-    starts: list[int] = []
-    first_size, end = 0, len(data)
+    sizes: dict[int, int] = {}  # by offset, of the first few streams that are not empty
+    end = len(data)
 
     def joined() -> Iterator[bytes]:
-        nonlocal first_size, end
+        nonlocal end
         at = reached = 0
-        while not starts or magic.match(data, at):
-            if len(starts) <= _MOST_READ_APART:
-                starts.append(at)
-            stream = read(data, at)
-            try:
-                while True:
-                    chunk = next(stream)
-                    first_size += len(chunk) if at == 0 else 0
-                    yield chunk
-            except StopIteration as ended:
-                reached = ended.value
+        while at == 0 or magic.match(data, at):
+            size, reached = yield from _counted(read(data, at))
+            if size and len(sizes) <= _MOST_READ_APART:
+                sizes[at] = size
             at = past_zeros(data, reached)
         end = reached
 
     yield Member(name, joined())
-    if 1 < len(starts) <= _MOST_READ_APART and not _is_block_size(first_size):
+    starts = list(sizes)
+    if 1 < len(starts) <= _MOST_READ_APART and not _is_block_size(sizes[starts[0]]):
         yield note("concatenated", f"{len(starts)} compressed streams follow one another", starts[1])
         for number, start in enumerate(starts, 1):
             yield Member(f"{name} (stream {number})", read(data, start))
     yield from leftover(data, end)
+
+
+def _counted(stream: Generator[bytes, None, int]) -> Generator[bytes, None, tuple[int, int]]:
+    """Passes a stream on, and returns its size and the offset of its end."""
+    size = 0
+    try:
+        while True:
+            chunk = next(stream)
+            size += len(chunk)
+            yield chunk
+    except StopIteration as ended:
+        return size, ended.value
 
 
 def _is_block_size(size: int) -> bool:
