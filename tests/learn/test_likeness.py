@@ -53,6 +53,16 @@ def test_a_full_machine_forgets_what_it_needs_least(monkeypatch):
     assert margins == pytest.approx([-0.75, 1.25] * 10, abs=0.35)
 
 
+def test_wrong_labels_do_not_pile_up_in_a_full_machine(monkeypatch):
+    monkeypatch.setattr(kernel_machine, "CAPACITY", 200)
+    machine, kinds, truth = KernelMachine(), ["clean", "old"] * 10, np.arange(20) % 2
+    random = np.random.default_rng(0)
+    for seed in range(150):
+        machine.learn(Traits.of(apps(kinds, seed)), truth ^ (random.random(20) < 0.1), np.zeros(20))
+    flagged = machine.corrections(Traits.of(apps(kinds * 10, 999))) > 0
+    assert (flagged == np.tile(truth, 10)).mean() > 0.97
+
+
 def test_one_wrong_label_does_not_overturn_its_neighbours():
     machine = KernelMachine()
     machine.learn(traits_of("abcd", "abcd", "abcd"), np.array([0, 0, 1]), np.zeros(3))

@@ -16,7 +16,7 @@ from malsieve.learn.traits import Traits
 
 Floats = NDArray[np.float64]
 
-CAPACITY = 5000  # rows kept; their likeness to each other takes 100 MB
+CAPACITY = 8000  # rows kept; their likeness to each other takes 256 MB
 MOST_PULL = 1.25
 WANTED_MARGINS = (0.75, 1.25)  # clean, malicious: new malware strays towards clean more than the reverse
 _STEP = 1000  # rows taken in before solving again
@@ -30,7 +30,7 @@ class KernelMachine:
         self._random, self._reach = np.random.default_rng(seed), reach
         self._rows = Traits.joined([])
         self._gram = np.zeros((CAPACITY, CAPACITY), np.float32)
-        self._signs, self._pulls, self._shortfalls = np.zeros((3, 0))
+        self._signs, self._pulls, self._shortfalls, self._ages = np.zeros((4, 0))
 
     def learn(self, traits: Traits, labels: NDArray[np.integer], priors: Floats) -> None:
         for start in range(0, len(traits), _STEP):
@@ -64,15 +64,21 @@ class KernelMachine:
         self._shortfalls[places] = self._signs[places] * np.take(WANTED_MARGINS, labels) - margins
 
     def _make_room(self, count: int) -> Indices:
-        """Places for new rows. Once all are taken, the rows go that the machine needs least."""
+        """Places for new rows. Once all are taken, idle rows go, the safest first, and then the oldest.
+
+        Not the weakest: wrong labels pull hardest, and in time they would be all that is left.
+        """
         size = len(self._pulls)
         fresh = min(count, CAPACITY - size)
-        dropped = np.lexsort((self._signs * self._shortfalls, self._pulls))[: count - fresh]
-        for row in dropped[self._pulls[dropped] > 0]:
+        is_pulling = self._pulls > 0
+        need = np.where(is_pulling, -self._ages, self._signs * self._shortfalls)
+        dropped = np.lexsort((need, is_pulling))[: count - fresh]
+        for row in dropped[is_pulling[dropped]]:
             self._shortfalls += self._signs[row] * self._pulls[row] * self._gram[row, :size]
-        self._pulls[dropped] = 0
-        self._signs, self._pulls, self._shortfalls = (
-            np.pad(values, (0, fresh)) for values in (self._signs, self._pulls, self._shortfalls)
+        self._ages += 1
+        self._pulls[dropped] = self._ages[dropped] = 0
+        self._signs, self._pulls, self._shortfalls, self._ages = np.pad(
+            [self._signs, self._pulls, self._shortfalls, self._ages], ((0, 0), (0, fresh))
         )
         return np.concatenate([np.sort(dropped), size + np.arange(fresh)])
 
