@@ -34,6 +34,10 @@ def scan(path): return len(scanner.scan(path.read_bytes()).matching_rules)
 with multiprocessing.get_context("fork").Pool(initializer=start) as pool:
     sum(pool.imap_unordered(scan, pathlib.Path(sys.argv[2]).iterdir()))
 """
+THREMBER = """
+import sys, lightgbm, thrember
+print(thrember.predict_sample(lightgbm.Booster(model_file=sys.argv[1]), open(sys.argv[2], "rb").read()))
+"""
 
 
 def library_seconds(folder: Path) -> float:
@@ -44,7 +48,7 @@ def library_seconds(folder: Path) -> float:
         return time.perf_counter() - started
 
 
-def corpus_rows(corpus: Path, clamscan: list[object], scratch: Path) -> None:
+def corpus_rows(corpus: Path, clamscan: list[object]) -> None:
     for folder in sorted(corpus.iterdir()):
         files = sorted(folder.iterdir(), key=lambda file: file.stat().st_size)
         what = (
@@ -55,14 +59,14 @@ def corpus_rows(corpus: Path, clamscan: list[object], scratch: Path) -> None:
         if folder.name == "pe":
             versus("The same through a warm `Scanner`", library_seconds(folder), "clamscan", peer)
             row("Its largest process", f"{peak_megabytes([MALSIEVE, 'scan', folder]):.0f} MB", "", "")
-            small = files[len(files) // 4]
+
+
+def one_file_rows(folder: Path, peers: dict[str, list[object]], scratch: Path) -> None:
+    small = min(sorted(folder.iterdir()), key=lambda file: abs(file.stat().st_size - 100_000))
     one_file = [MALSIEVE, "scan", small]
-    versus(
-        f"`scan`, one PE file of {small.stat().st_size // 1000} kB",
-        seconds(one_file, 7),
-        "clamscan",
-        seconds([*clamscan, small]),
-    )
+    ours = seconds(one_file, 7)
+    for name, peer in peers.items():
+        versus("`scan`, one PE file of 100 kB", ours, name, seconds([*peer, small]))
     draw = random.Random(0)
     (hashes := scratch / "million.txt").write_text(
         "".join(f"{draw.randbytes(32).hex()}\n" for _ in range(10**6))
@@ -104,12 +108,22 @@ def main() -> None:
     parser.add_argument("ember2024", type=Path)
     parser.add_argument("--rules", type=Path, action="append")
     parser.add_argument("--small-from", type=Path, action="append")
+    parser.add_argument("--thrember", metavar="PYTHON", help="an interpreter that has thrember installed")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         use_new_store(scratch := Path(name), arguments.ember2024)
         clamscan: list[object] = ["clamscan", "-r", "-d", two_signatures(scratch)]
         header("What", "malsieve", "Peer", "Speed-up")
-        corpus_rows(arguments.corpus, clamscan, scratch)
+        corpus_rows(arguments.corpus, clamscan)
+        peers = {"clamscan": clamscan}
+        if arguments.thrember:
+            peers["thrember"] = [
+                arguments.thrember,
+                "-c",
+                THREMBER,
+                arguments.ember2024 / "EMBER2024_PE.model",
+            ]
+        one_file_rows(arguments.corpus / "pe", peers, scratch)
         if arguments.rules:
             rule_rows(arguments.corpus / "pe", arguments.rules)
         if arguments.small_from:

@@ -29,8 +29,14 @@ def seconds(command: Sequence[object], runs: int = 3) -> float:
 
 def peak_megabytes(command: Sequence[object]) -> float:
     """Of the largest single process, workers included."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    return os.wait4(process.pid, 0)[2].ru_maxrss / 1000
+    # A child starts from its parent's peak, so a small process starts it.
+    ask = """
+import os, subprocess, sys
+print(os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)[2].ru_maxrss)"""
+    return (
+        int(subprocess.run([sys.executable, "-c", ask, *map(str, command)], capture_output=True).stdout)
+        / 1000
+    )
 
 
 def use_new_store(folder: Path, ember2024: Path) -> None:
