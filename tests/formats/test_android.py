@@ -1,4 +1,5 @@
 import hashlib
+import io
 import shutil
 import struct
 import subprocess
@@ -158,6 +159,35 @@ ARCHIVERS_OPTIONS = {
     "-psecret": "encrypted",
     "-psecret -mem=AES256": "encrypted",
 }
+
+
+def with_decoy_directory(app, decoy, by_zip64):
+    """The end record states the app's directory, while the decoy's is the one that lies just before it."""
+    count, size, start = struct.unpack_from("<HII", app, len(app) - 12)
+    decoy_count, decoy_size, decoy_start = struct.unpack_from("<HII", decoy, len(decoy) - 12)
+    if by_zip64:
+        both = app[:-22] + decoy[:-22]
+        record = struct.pack("<4sQ12x4Q", b"PK\6\6", 44, decoy_count, decoy_count, decoy_size, decoy_start)
+        return both + record + struct.pack("<4s4xQI", b"PK\6\7", len(both), 1) + app[-22:]
+    padded = decoy[:decoy_start].ljust(start, b"\0") + decoy[decoy_start:-22].ljust(size, b"\0")
+    assert len(padded) == start + size and decoy_count <= count
+    return app[:-22] + padded + app[-22:]
+
+
+@pytest.mark.parametrize("by_zip64", [False, True])
+@pytest.mark.parametrize("decoy", [apk(), archive({"notes.txt": b"No app."})], ids=["app", "no-app"])
+def test_a_decoy_directory_does_not_replace_the_one_that_android_reads(decoy, by_zip64):
+    data = with_decoy_directory(STORED, decoy, by_zip64)
+    assert zipfile.ZipFile(io.BytesIO(data)).namelist() == zipfile.ZipFile(io.BytesIO(decoy)).namelist()
+
+    assert Sample(data).type == "apk"
+    app = read(data)
+    assert app.manifest.permissions == (SEND_SMS,)
+    assert "java.lang.Runtime.exec" in app.code.apis
+    assert tampering(app) == {"decoy-directory"}
+    items = unpack(Sample(data), Unpacking(Limits()))
+    contents = {b"".join(item.chunks) for item in items if isinstance(item, Member)}
+    assert contents >= {XML, CODE, *members(decoy).values()}
 
 
 def by_7z(folder, files, options):

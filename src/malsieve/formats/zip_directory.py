@@ -14,15 +14,17 @@ _Data = bytes | mmap.mmap
 LOCAL = b"PK\x03\x04"
 CENTRAL = b"PK\x01\x02"
 END = b"PK\x05\x06"
+APK_SIGNATURES = b"APK Sig Block 42"  # ends the block that an app keeps just before its central directory
 END_REACH = 22 + 0xFFFF  # how far from the end of the file most readers look for the end record
 
 STORED, DEFLATED = 0, 8
-ENCRYPTED, SIZES_FOLLOW, UTF8_NAME = 0x1, 0x8, 0x800
+ENCRYPTED, SIZES_FOLLOW = 0x1, 0x8
 
 _LOCAL = struct.Struct("<6xHHH2xIIIHH")
 _CENTRAL = struct.Struct("<8xHHH2xIIIHHH8xI")
 _END = struct.Struct("<10xHIIH")
 _END64 = struct.Struct("<32xQQQ")
+_LOCATOR64 = struct.Struct("<8xQ4x")
 _IN_ZIP64 = 0xFFFFFFFF
 
 
@@ -72,6 +74,27 @@ def find_directory(data: _Data, floor: int = 0, ceiling: int | None = None) -> D
         if at + _END.size <= len(data) and (directory := _directory_of(data, at)):
             return directory
     return None
+
+
+def android_directory(data: _Data, floor: int = 0) -> Directory | None:
+    """The directory that Android reads, which is the one at the offset that the last end record states.
+
+    Archivers count back from that record, or go by a Zip64 record before it, so a decoy can show them
+    other entries. Where Android would find no directory at all, this gives theirs.
+    """
+    theirs = find_directory(data, floor)
+    stop = data.rfind(END, max(0, len(data) - END_REACH), max(0, len(data) - _END.size + len(END)))
+    if stop < 0:
+        return theirs
+    count, size, start, comment_size = _END.unpack_from(data, stop)
+    if _IN_ZIP64 in (size, start) and stop >= _LOCATOR64.size:
+        (record,) = _LOCATOR64.unpack_from(data, stop - _LOCATOR64.size)
+        if record + _END64.size <= stop:
+            count, size, start = _END64.unpack_from(data, record)
+    is_same = theirs and (theirs.start, theirs.shift) == (start, 0) and theirs.stop >= min(start + size, stop)
+    if is_same or start >= stop or data[start : start + 4] != CENTRAL:
+        return theirs
+    return Directory(start, stop, min(len(data), stop + _END.size + comment_size), count, 0)
 
 
 def _directory_of(data: _Data, stop: int) -> Directory | None:
@@ -133,11 +156,11 @@ def _widened(entry: Entry) -> Entry:
 
 
 class Listing:
-    """Looks names up in the central directory, by searching it rather than parsing it."""
+    """Looks names up in the directory that Android would read, by searching it rather than parsing it."""
 
     def __init__(self, data: _Data) -> None:
         self._data = data
-        self._directory = find_directory(data, max(0, len(data) - END_REACH)) or Directory(0, 0, 0, 0, 0)
+        self._directory = android_directory(data, max(0, len(data) - END_REACH)) or Directory(0, 0, 0, 0, 0)
 
     def mentions(self, text: bytes) -> bool:
         return self._data.find(text, self._directory.start, self._directory.stop) >= 0

@@ -18,6 +18,7 @@ from malsieve.formats.zip_directory import (
     ENCRYPTED,
     STORED,
     Entry,
+    android_directory,
     central_entries,
     find_directory,
     local_entry,
@@ -36,7 +37,7 @@ _PROBE = 512
 
 class Archive:
     def __init__(self, data: Data, oddities: Oddities) -> None:
-        directory = find_directory(data)
+        directory = android_directory(data)
         if directory is None:
             raise Unread("damaged", "the app has no zip directory")
         self.data, self.directory = data, directory
@@ -46,6 +47,8 @@ class Archive:
         self._allowance = Limits().unpacked_from(len(data))
         if data[:4] == b"dex\n":
             oddities.tampering("dex-before-zip", "a DEX file precedes the archive (Janus, CVE-2017-13156)")
+        if directory != find_directory(data):
+            oddities.tampering("decoy-directory", "archivers find another zip directory than Android does")
         for number, (central, _) in enumerate(central_entries(data, directory)):
             if number == _MOST_ENTRIES:
                 raise Unread("limit", f"the app has more than {_MOST_ENTRIES:,} entries")

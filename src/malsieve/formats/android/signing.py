@@ -16,8 +16,8 @@ from malsieve.core.errors import Unread
 from malsieve.core.limits import MIB
 from malsieve.formats.android.archive import Archive
 from malsieve.formats.android.oddities import Oddities
+from malsieve.formats.zip_directory import APK_SIGNATURES
 
-_BLOCK_MAGIC = b"APK Sig Block 42"
 _SCHEMES = {0x7109871A: "v2", 0xF05368C0: "v3", 0x1B93AD61: "v3.1"}
 _JAR_SIGNATURE = re.compile(r"META-INF/[^/]*\.(RSA|DSA|EC)", re.IGNORECASE)
 _MOST_SIGNERS = 10
@@ -65,8 +65,8 @@ def _signatures(archive: Archive) -> Iterator[tuple[str, Iterator[bytes]]]:
 
 def _block_pairs(archive: Archive) -> Iterator[tuple[str, bytes]]:
     """The APK Signing Block lies just before the central directory, and ends in its size and magic."""
-    data, stop = archive.data, archive.directory.start - 8 - len(_BLOCK_MAGIC)
-    if stop < 0 or data[stop + 8 : archive.directory.start] != _BLOCK_MAGIC:
+    data, stop = archive.data, archive.directory.start - 8 - len(APK_SIGNATURES)
+    if stop < 0 or data[stop + 8 : archive.directory.start] != APK_SIGNATURES:
         return
     at = archive.directory.start - struct.unpack_from("<Q", data, stop)[0]
     for _ in range(_MOST_BLOCK_PAIRS):

@@ -10,6 +10,7 @@ from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
 from malsieve.formats.streams import exactly, fields
 from malsieve.formats.zip_directory import (
+    APK_SIGNATURES,
     DEFLATED,
     ENCRYPTED,
     LOCAL,
@@ -17,16 +18,16 @@ from malsieve.formats.zip_directory import (
     STORED,
     Directory,
     Entry,
+    android_directory,
     central_entries,
     find_directory,
     local_entry,
 )
 
 AsRead = Callable[[Entry, Entry], Entry]
-"""From an entry's central and local records to the one that a particular reader acts on."""
+"""From an entry's central and local records to the one that Android acts on."""
 
 _DESCRIPTOR = b"PK\x07\x08"
-_APK_SIGNATURES = b"APK Sig Block 42"
 
 
 def unpack(sample: Sample, unpacking: Unpacking) -> Unpacked:
@@ -47,7 +48,7 @@ class _Archive:
         self._input_left = 4 * len(data) + (1 << 20)
 
     def unpack(self) -> Unpacked:
-        if directory := find_directory(self._data):
+        if directory := (android_directory if self._as_read else find_directory)(self._data):
             yield from self._listed(directory)
         else:
             yield Gap("damaged", "the zip has no central directory")
@@ -197,7 +198,7 @@ def _is_folder(data: Data, entry: Entry, start: int) -> bool:
 
 
 def _before_apk_signatures(data: Data, directory_start: int) -> int:
-    if directory_start >= 32 and data[directory_start - 16 : directory_start] == _APK_SIGNATURES:
+    if directory_start >= 32 and data[directory_start - 16 : directory_start] == APK_SIGNATURES:
         size = data[directory_start - 24 : directory_start - 16]
         start = directory_start - 8 - int.from_bytes(size, "little")
         if start >= 0 and data[start : start + 8] == size:
