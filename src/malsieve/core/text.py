@@ -1,4 +1,6 @@
-"""Text that came from a scanned file or its name."""
+"""Text for people: what came from a scanned file or its name, and lists in messages."""
+
+from collections.abc import Sequence
 
 
 def printable(text: str) -> str:
@@ -16,3 +18,8 @@ def valid_text(name: str) -> str:
         return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
     except UnicodeEncodeError:  # a lone UTF-16 surrogate, which Windows allows in a name
         return name.encode(errors="backslashreplace").decode()
+
+
+def listing(names: Sequence[str], most: int = 5) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -8,8 +8,8 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
+from malsieve.core.text import listing
 from malsieve.lab.dataset import CLEAN, MALICIOUS, NO_GROUP, Dataset, Mask, Period
-from malsieve.lab.sources.columns import listing
 from malsieve.learn.model import Model
 
 TRAINED_ON = "trained-on.safetensors"

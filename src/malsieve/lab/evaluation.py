@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
+from malsieve.core.text import listing
 from malsieve.lab import checks
 from malsieve.lab.dataset import UNLABELLED, Dataset, Mask, Period, Strings
 from malsieve.lab.figures import Detection, Naming, detection, naming
 from malsieve.lab.repeats import find_repeats
-from malsieve.lab.sources.columns import listing
 from malsieve.learn.manifest import Manifest
 from malsieve.learn.model import Model
 from malsieve.learn.table import Table

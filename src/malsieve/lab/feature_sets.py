@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from malsieve.core.errors import Unread
+from malsieve.core.text import listing
 from malsieve.engine.reading import opened
 from malsieve.engine.source import Source
 from malsieve.features.android.tokens import WORDS as ANDROID_KINDS
 from malsieve.features.behaviour import tokens as behaviour_tokens
 from malsieve.lab.dataset import CLEAN, Dataset, Mask, Strings
-from malsieve.lab.sources.columns import listing
 from malsieve.learn.matrix import rows_of
 from malsieve.learn.table import Ragged, Table
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
+from malsieve.core.text import listing
 from malsieve.detectors.model_layer import feature_set_of
 from malsieve.engine.extract import extract_sources
 from malsieve.engine.walk import StrPath, walk
@@ -126,12 +127,13 @@ class Trial:
         if self.new_alarms:
             yield (
                 f"It raises new alarms on {len(self.new_alarms):,} of {self.checked:,} known clean files, "
-                f"where its stated rate allows {self.allowance:,}: {_listed(self.new_alarms)}."
+                f"where its stated rate allows {self.allowance:,}: {listing(self.new_alarms, _MOST_NAMED)}."
             )
         elif self.checked:
             yield f"It raises no new alarm on the known clean files ({self.checked:,})."
         if self.unchecked:
-            yield f"These could not be checked, as they have moved or changed: {_listed(self.unchecked)}."
+            names = listing(self.unchecked, _MOST_NAMED)
+            yield f"These could not be checked, as they have moved or changed: {names}."
 
 
 class Refused(MalsieveError):
@@ -179,8 +181,3 @@ def go_live(home: Path, located: Located, force: bool = False) -> Trial:
         raise Refused(located, trial)
     ModelStore(home).use(located)
     return trial
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")

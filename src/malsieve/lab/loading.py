@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
+from malsieve.core.text import listing
 from malsieve.engine.source import Source
 from malsieve.engine.walk import StrPath, path_list
 from malsieve.features.sets import FEATURE_SETS
@@ -24,7 +25,7 @@ from malsieve.lab.feature_sets import (
 )
 from malsieve.lab.repeats import find_repeats
 from malsieve.lab.sources.arrays import dataset_from
-from malsieve.lab.sources.columns import LISTS_AND_TEXT, feature_columns, listing
+from malsieve.lab.sources.columns import LISTS_AND_TEXT, feature_columns
 from malsieve.lab.sources.files import look_at, look_at_list, on_disk, read_files
 from malsieve.lab.sources.labelling import apply_sheets, label_by_folder
 from malsieve.lab.sources.tables import read_table

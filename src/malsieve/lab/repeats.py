@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from malsieve.core.text import listing
 from malsieve.lab.dataset import UNLABELLED, Dataset, Mask
-from malsieve.lab.sources.columns import listing
 from malsieve.learn.table import Indices
 
 log = logging.getLogger(__name__)

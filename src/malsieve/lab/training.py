@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
+from malsieve.core.text import listing
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.lab import checks
 from malsieve.lab.certificates import with_telling_certificates
 from malsieve.lab.dataset import CLEAN, MALICIOUS, UNLABELLED, Dataset, Mask
 from malsieve.lab.feature_sets import judged_types, reproducible
-from malsieve.lab.sources.columns import listing
 from malsieve.lab.wording import percent
 from malsieve.learn import splits
 from malsieve.learn.conformal.calibration import REJECTION_BUDGET, HeldOut

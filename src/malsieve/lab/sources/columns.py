@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from malsieve.core.errors import MalsieveError
+from malsieve.core.text import listing
 from malsieve.lab.sources import cells
 from malsieve.lab.sources.cells import Column
 
@@ -63,10 +64,6 @@ def tidy(raw: pa.Table, source: str, comma_likely: bool = False) -> pa.Table:
     if ignored := [name for name, _ in others if name not in numbers]:
         log.warning("%s: ignoring columns that do not hold numbers: %s.", source, listing(ignored))
     return pa.table(named | numbers, metadata=raw.schema.metadata)
-
-
-def listing(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def _plain(column: Column) -> Column:

@@ -11,13 +11,12 @@ import pyarrow as pa
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress
-from malsieve.core.text import valid_text
+from malsieve.core.text import listing, valid_text
 from malsieve.engine.extract import Extracted
 from malsieve.engine.inputs import file_system, find_sources, is_url, listed_in
 from malsieve.engine.source import Source
 from malsieve.lab.extraction import extract_resumably
 from malsieve.lab.feature_file import feature_batches
-from malsieve.lab.sources.columns import listing
 
 log = logging.getLogger(__name__)
 

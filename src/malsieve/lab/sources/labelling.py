@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from malsieve.core.errors import MalsieveError
+from malsieve.core.text import listing
 from malsieve.lab.dataset import CLEAN, MALICIOUS
-from malsieve.lab.sources.columns import feature_columns, listing
+from malsieve.lab.sources.columns import feature_columns
 
 log = logging.getLogger(__name__)
 
