@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from malsieve.core.errors import DamagedStore
+from malsieve.core.errors import DamagedStore, unknown_format
 
 T = TypeVar("T")
 
@@ -23,7 +23,7 @@ def decode_document(content: bytes, kind: type[T], version: int, origin: object,
     try:
         found = msgspec.json.decode(content, type=_Versioned).format
         if found != version:
-            raise DamagedStore(origin, f"format version {found} is unknown", "Upgrade malsieve.")
+            raise unknown_format(origin, found)
         return msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise DamagedStore(origin, f"it is damaged ({error})", fix) from error

@@ -17,6 +17,10 @@ class DamagedStore(MalsieveError):
         return "{}: {}. {}".format(*self.args)
 
 
+def unknown_format(path: object, found: object) -> DamagedStore:
+    return DamagedStore(path, f"format version {found} is unknown", "Upgrade malsieve.")
+
+
 class Unread(Exception):
     """Some of a scanned file's bytes could not be read. The engine records it as a gap."""
 

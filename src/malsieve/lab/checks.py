@@ -7,7 +7,7 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from malsieve.core.errors import MalsieveError
+from malsieve.core.errors import unknown_format
 from malsieve.core.text import listing
 from malsieve.lab.dataset import CLEAN, MALICIOUS, NO_GROUP, Dataset, Mask, Period
 from malsieve.learn.model import Model
@@ -46,7 +46,7 @@ def _record_in(model: Model) -> dict[str, NDArray[np.int64]]:
         return {}
     record: dict[str, NDArray[np.int64]] = safetensors.numpy.load(model.attachments[TRAINED_ON])
     if record["format"][0] != _FORMAT:
-        raise MalsieveError(f"The model's {TRAINED_ON} has an unknown format version. Upgrade malsieve.")
+        raise unknown_format(TRAINED_ON, record["format"][0])
     return record
 
 

@@ -54,10 +54,7 @@ class CleanFiles:
                 connection.executemany("DELETE FROM features WHERE sha256 = ?", rows)
 
     def files(self) -> list[CleanFile]:
-        if not self._database.path.exists():
-            return []
-        with self._database.transaction() as connection:
-            rows = connection.execute("SELECT * FROM files ORDER BY path").fetchall()
+        rows = self._database.rows("SELECT * FROM files ORDER BY path")
         return [CleanFile(sha256, kind, os.fsdecode(path)) for sha256, kind, path in rows]
 
     def known_to(self, feature_set: str, version: int) -> set[str]:
@@ -77,7 +74,5 @@ class CleanFiles:
             raise DamagedStore(self._database.path, f"it is damaged ({error})", fix) from error
 
     def _select(self, columns: str, feature_set: str, version: int) -> Iterator[Any]:
-        if self._database.path.exists():
-            with self._database.transaction() as connection:
-                query = f"SELECT {columns} FROM features WHERE feature_set = ? AND version = ?"
-                yield from connection.execute(query, (feature_set, version))
+        query = f"SELECT {columns} FROM features WHERE feature_set = ? AND version = ?"
+        return self._database.rows(query, feature_set, version)

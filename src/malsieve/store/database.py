@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from malsieve.core.errors import DamagedStore, MalsieveError
+from malsieve.core.errors import DamagedStore, MalsieveError, unknown_format
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,19 @@ class Database:
                 )
             elif found != self.version:
                 connection.close()
-                raise DamagedStore(self.path, f"format version {found} is unknown", "Upgrade malsieve.")
+                raise unknown_format(self.path, found)
         return connection
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         with self.errors_explained(), closing(self.connect()) as connection, connection:
             yield connection
+
+    def rows(self, query: str, *values: object) -> Iterator[Any]:
+        """No rows where there is no file yet, so that reading needs no writable store."""
+        if self.path.exists():
+            with self.transaction() as connection:
+                yield from connection.execute(query, values)
 
     @contextmanager
     def errors_explained(self) -> Iterator[None]:

@@ -87,11 +87,8 @@ class Quarantine:
 
 
 def known_quarantines(home: Path) -> list[Quarantine]:
-    database = _known_folders(home)
-    if not database.path.exists():
-        return []
-    with database.transaction() as known:
-        return [Quarantine(Path(os.fsdecode(path))) for (path,) in known.execute("SELECT path FROM folders")]
+    folders = _known_folders(home).rows("SELECT path FROM folders")
+    return [Quarantine(Path(os.fsdecode(path))) for (path,) in folders]
 
 
 def read_entry(record: Path) -> Entry:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.core.features import Features
@@ -70,7 +70,7 @@ class Sightings:
     def of_set(self, feature_set: str, version: int) -> list[Sighting]:
         """Oldest first."""
         query = "SELECT sha256, type, path, seen FROM sightings WHERE feature_set = ? AND version = ?"
-        return [Sighting(*row) for row in self._select(f"{query} ORDER BY turn", feature_set, version)]
+        return [Sighting(*row) for row in self._database.rows(f"{query} ORDER BY turn", feature_set, version)]
 
     def features(self, feature_set: str, version: int, hashes: Collection[str]) -> dict[str, Features]:
         """By hash, for those that are still recorded."""
@@ -91,7 +91,7 @@ class Sightings:
 
     def paths(self) -> dict[str, str]:
         """Of every recorded file, by hash."""
-        return dict(self._select("SELECT sha256, path FROM sightings"))
+        return dict(self._database.rows("SELECT sha256, path FROM sightings"))
 
     def watch(self, model: str) -> None:
         """Remember that a scan named this model, so that a review knows of it."""
@@ -100,7 +100,9 @@ class Sightings:
 
     def watched(self) -> list[str]:
         """The one named last comes last."""
-        return [os.fsdecode(model) for (model,) in self._select("SELECT model FROM watched ORDER BY rowid")]
+        return [
+            os.fsdecode(model) for (model,) in self._database.rows("SELECT model FROM watched ORDER BY rowid")
+        ]
 
     @cached_property
     def _writer(self) -> sqlite3.Connection:
@@ -110,12 +112,6 @@ class Sightings:
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = NORMAL")
         return connection
-
-    def _select(self, query: str, *values: object) -> list[Any]:
-        if not self._database.path.exists():
-            return []
-        with self._database.transaction() as connection:
-            return connection.execute(query, values).fetchall()
 
     def _trim(self, connection: sqlite3.Connection) -> None:
         labels = Labels(self._home)
