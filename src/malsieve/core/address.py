@@ -1,6 +1,7 @@
 """Where a server listens."""
 
 import ipaddress
+import os
 import re
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ def parse_address(text: str) -> Address:
         return Tcp(found[1] or found[2] or "127.0.0.1", int(found[3]))
     if "/" not in text and not text.endswith((".sock", ".socket", ".ctl")):
         raise MalsieveError(f"'{text}' is no address. Give HOST:PORT, or a socket's path such as ./{text}.")
+    if os.name != "posix":
+        raise MalsieveError("This system has no Unix sockets. Give HOST:PORT.")
     return text
 
 

@@ -1,6 +1,5 @@
 """Listening sockets."""
 
-import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,8 +40,6 @@ def _tcp(address: Tcp) -> socket.socket:
 
 
 def _unix(path: Path, mode: int) -> socket.socket:
-    if os.name != "posix":
-        raise MalsieveError("This system has no Unix sockets. Give HOST:PORT.")
     if path.is_socket():
         with socket.socket(socket.AF_UNIX) as probe:
             try:
