@@ -21,3 +21,11 @@ class Features:
     tokens: Sequence[str] | None = None  # a set of `kind:value`
     sequence: Sequence[str] | None = None  # ordered
     text: str | None = None
+
+
+def vector_name(place: int) -> str:
+    return f"vector[{place}]"
+
+
+def vector_place(name: str) -> int:
+    return int(name.removeprefix("vector[").removesuffix("]"))

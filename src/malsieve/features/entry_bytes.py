@@ -4,7 +4,7 @@ import iced_x86
 import numpy as np
 
 from malsieve.core.errors import Abstain
-from malsieve.core.features import Features
+from malsieve.core.features import Features, vector_place
 from malsieve.features.opcodes.disassembly import BITNESS
 from malsieve.formats.code import Code, read_code
 from malsieve.formats.sample import Sample
@@ -36,7 +36,7 @@ def without_operands(sample: Sample) -> Features:
 
 
 def describe(sample: Sample, name: str) -> str:
-    place = int(name.removeprefix("vector[").removesuffix("]"))
+    place = vector_place(name)
     return f"the byte {place} places after the entry point"
 
 

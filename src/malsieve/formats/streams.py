@@ -14,6 +14,7 @@ from malsieve.core.limits import MIB
 from malsieve.formats.sample import Data
 
 CHUNK = MIB
+NOT_HEX = bytes(range(256)).translate(None, b"0123456789abcdefABCDEF")  # for `translate` to delete
 DeflateError = cast(type[Exception], zlib_ng.error)  # its stub calls it an instance
 _FEED = 1 << 16  # decompressors copy the input that they have not used yet, so they get little at a time
 

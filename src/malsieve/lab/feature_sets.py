@@ -18,13 +18,13 @@ from malsieve.features.behaviour import tokens as behaviour_tokens
 from malsieve.lab.dataset import CLEAN, Dataset, Mask, Strings
 from malsieve.learn.matrix import rows_of
 from malsieve.learn.table import Ragged, Table
+from malsieve.store import ember2024
 
 log = logging.getLogger(__name__)
 
 NO_SET = "none"
 """What `--set` takes for a table whose columns are the user's own."""
 
-_EMBER_WIDTH = 2568
 _EMBER_FIRST_BYTES = slice(3, 7)
 _TYPE_BY_MAGIC = {b"MZ": "pe", b"\x7fELF": "elf", b"%PDF": "pdf", b"PK\x03\x04": "apk"}
 _SET_BY_TYPE = {"apk": "android", "sandbox-report": "behaviour"}
@@ -38,10 +38,8 @@ _TOKEN_KINDS = {
 }
 _DREBIN_ONLY = {"used-permission", "restricted-api", "url"}  # common in Android tables, and not computed here
 _FILES_SAMPLED = 200
-_FEWEST_CLEAN, _LEAST_SHARE = (
-    3,
-    0.1,
-)  # a type is learnt with this many clean files, or this share of the malware
+# A type is learnt with this many clean files, or this share of the malware.
+_FEWEST_CLEAN, _LEAST_SHARE = 3, 0.1
 
 
 def set_for_files(files: Sequence[Source]) -> str:
@@ -58,7 +56,7 @@ def set_for_table(table: Table) -> str | None:
     tokens = table.tokens.vocabulary if table.tokens else ()
     kinds = set(map(_kind, tokens))
     if table.vector is not None:
-        return "ember" if table.vector.shape[1] == _EMBER_WIDTH else None
+        return "ember" if table.vector.shape[1] == ember2024.VECTOR_WIDTH else None
     if table.numbers:
         is_header = _PE_HEADER_FIELDS <= set(table.numbers) <= _pe_header_columns()
         return "pe-header" if is_header and kinds <= _TOKEN_KINDS["pe-header"] else None
@@ -88,7 +86,8 @@ def _kind(token: str) -> str:
 def _pe_header_columns() -> set[str]:
     from pefile import PE
 
-    from malsieve.features.sets.pe_header import SECTION_FIELDS, SECTIONS
+    from malsieve.features.sets.pe_header import SECTIONS
+    from malsieve.formats.pe.view import SECTION_FIELDS
 
     headers = (
         PE.__IMAGE_DOS_HEADER_format__,

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
+from malsieve.core.features import vector_name
 from malsieve.learn.matrix import Matrix, Sparse, rows_of
 from malsieve.learn.method import Contribution
 from malsieve.learn.table import Ragged, Table
@@ -52,7 +53,7 @@ class Encoder:
         return encoder
 
     def keeping(self, names: Collection[str]) -> "Encoder":
-        places = tuple(place for place in self._places if f"vector[{place}]" in names)
+        places = tuple(place for place in self._places if vector_name(place) in names)
         return replace(
             self,
             vector=None if len(places) == self.vector_width else places,
@@ -76,7 +77,7 @@ class Encoder:
 
     @cached_property
     def names(self) -> list[str]:
-        places = (f"vector[{place}]" for place in self._places)
+        places = (vector_name(place) for place in self._places)
         grams = (*map(_sequence_name, self.sequence), *map(_text_name, self.text))
         return [*places, *self.numbers, *self.tokens, *grams]
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from malsieve.core.features import vector_name
 from malsieve.learn.matrix import rows_of
 from malsieve.learn.table import Indices, Ragged, Table
 
@@ -158,7 +159,7 @@ def _with_next_word(cells: _Cells) -> _Cells:
 
 @cache
 def _vector_columns(width: int) -> tuple[list[str], Hashes]:
-    names = [f"vector[{place}]" for place in range(width)]
+    names = [vector_name(place) for place in range(width)]
     return names, _hashed(names)
 
 

@@ -1,6 +1,6 @@
 """The 2,568 numbers of EMBER feature version 3, for a file of any type."""
 
-from malsieve.core.features import Features
+from malsieve.core.features import Features, vector_place
 from malsieve.features.feature_set import FeatureSet
 from malsieve.formats.sample import Sample
 
@@ -15,7 +15,7 @@ def extract(sample: Sample) -> Features:
 def describe(sample: Sample, feature: str) -> str:
     from malsieve.features.ember import words
 
-    return words.describe(sample, int(feature.removeprefix("vector[").removesuffix("]")))
+    return words.describe(sample, vector_place(feature))
 
 
 FEATURE_SET = FeatureSet(version=3, types=None, extract=extract, describe=describe)

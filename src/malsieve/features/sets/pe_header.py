@@ -3,19 +3,15 @@
 from malsieve.core.errors import Abstain
 from malsieve.core.features import Features
 from malsieve.features.feature_set import FeatureSet
+from malsieve.formats.pe import read_pe
+from malsieve.formats.pe.view import PE32_PLUS, SECTION_FIELDS
 from malsieve.formats.sample import Sample
 
 SECTIONS = ("text", "data", "rdata", "bss", "idata", "edata", "rsrc", "reloc", "tls", "pdata")
-SECTION_FIELDS = (
-    *("Misc_VirtualSize", "VirtualAddress", "SizeOfRawData", "PointerToRawData", "PointerToRelocations"),
-    *("PointerToLinenumbers", "NumberOfRelocations", "NumberOfLinenumbers", "Characteristics"),
-)
-_PE32_PLUS = 0x20B
 
 
 def extract(sample: Sample) -> Features:
     from malsieve.formats.byte_counts import count_bytes
-    from malsieve.formats.pe import read_pe
 
     if (pe := sample.view(read_pe)) is None:
         raise Abstain("its PE headers cannot be read")
@@ -59,7 +55,7 @@ def describe(sample: Sample, feature: str) -> str:
         if position in layout.NAMES:
             return words.describe(sample, layout.NAMES.index(position))
     if feature == "Magic":
-        return f"is a {64 if value == _PE32_PLUS else 32}-bit image (Magic)"
+        return f"is a {64 if value == PE32_PLUS else 32}-bit image (Magic)"
     return f"the header's {feature} is {int(value):#x}"
 
 

@@ -10,7 +10,7 @@ from malsieve.formats.containers._shared.findings import decoded_name, guarded, 
 from malsieve.formats.containers._shared.package import packaged
 from malsieve.formats.member import Member, Unpacked, Unpacking
 from malsieve.formats.sample import Data, Sample
-from malsieve.formats.streams import CHUNK, Slice, exactly, head_of, skipping
+from malsieve.formats.streams import CHUNK, NOT_HEX, Slice, exactly, head_of, skipping
 
 _DESTINATION = re.compile(rb"\\(objdata|datastore|themedata|pict|fontfile)(?![a-zA-Z])(?:-?\d+)? ?")
 _TOKEN = re.compile(
@@ -18,7 +18,6 @@ _TOKEN = re.compile(
     rb"|(?P<escape>\\'..)|\\[a-zA-Z]{1,255}(?:-?\d{1,255})? ?|\\.?" % CHUNK,
     re.DOTALL,
 )
-_NOT_HEX = bytes(range(256)).translate(None, b"0123456789abcdefABCDEF")
 _EMBEDDED = b"\2\0\0\0"
 
 
@@ -77,6 +76,6 @@ class _Destination:
             elif kind == "escape":
                 half = b""  # Word drops a pending digit here
             elif kind == "text" and not skipped[-1]:
-                digits = half + token["text"].translate(None, _NOT_HEX)
+                digits = half + token["text"].translate(None, NOT_HEX)
                 half = digits[len(digits) & ~1 :]
                 yield binascii.unhexlify(digits[: len(digits) & ~1])

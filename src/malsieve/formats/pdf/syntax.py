@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from malsieve.core.errors import Unread
 from malsieve.formats.sample import Data
+from malsieve.formats.streams import NOT_HEX
 
 REGULAR = rb"[^\s\0()<>\[\]{}/%]"
 SPACE = rb"(?:[\s\0]++|%[^\r\n]*+)*+"
@@ -29,7 +30,6 @@ _ESCAPES = {
     b"\r": b"",
     b"\n": b"",
 }
-_NOT_HEX = bytes(range(256)).translate(None, b"0123456789abcdefABCDEF")
 _ENDS_VALUE = (b"endobj", b"stream", b"endstream")
 _WORDS = {b"true": True, b"false": False}
 _MOST_TOKENS = 1 << 20
@@ -78,7 +78,7 @@ def name_pattern(names: tuple[str, ...]) -> re.Pattern[bytes]:
 
 
 def unhexed(text: bytes) -> bytes:
-    digits = text.translate(None, _NOT_HEX)
+    digits = text.translate(None, NOT_HEX)
     return binascii.unhexlify(digits + b"0" * (len(digits) % 2))
 
 
