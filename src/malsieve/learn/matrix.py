@@ -90,3 +90,12 @@ class Matrix:
 def rows_of(offsets: NDArray[np.int64]) -> NDArray[np.int32]:
     """The row of each item of a ragged array."""
     return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def items_of(
+    offsets: NDArray[np.int64], rows: NDArray[np.intp]
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Where the items of some rows lie in a ragged array, and the offsets of those rows laid end to end."""
+    lengths = offsets[rows + 1] - offsets[rows]
+    taken = np.concatenate([[0], lengths.cumsum()])
+    return np.repeat(offsets[rows] - taken[:-1], lengths) + np.arange(taken[-1]), taken

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from malsieve.core.features import Features
 from malsieve.learn.manifest import Columns
+from malsieve.learn.matrix import items_of
 
 Indices = NDArray[np.intp]
 
@@ -35,10 +36,8 @@ class Ragged:
         return [self.vocabulary[i] for i in self.ids[self.offsets[index] : self.offsets[index + 1]].tolist()]
 
     def take(self, rows: Indices) -> "Ragged":
-        lengths = np.diff(self.offsets)[rows]
-        offsets = np.concatenate([[0], np.cumsum(lengths)])
-        sources = np.repeat(self.offsets[rows] - offsets[:-1], lengths) + np.arange(offsets[-1])
-        return Ragged(self.vocabulary, self.ids[sources], offsets)
+        items, offsets = items_of(self.offsets, rows)
+        return Ragged(self.vocabulary, self.ids[items], offsets)
 
     def renumbered(self, numbering: Mapping[str, int], other: int = -1) -> NDArray[np.int32]:
         """`ids` in a model's own numbering, with `other` for the words that it lacks."""

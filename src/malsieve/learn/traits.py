@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.features import vector_name
-from malsieve.learn.matrix import rows_of
+from malsieve.learn.matrix import items_of, rows_of
 from malsieve.learn.table import Indices, Ragged, Table
 
 Hashes = NDArray[np.uint32]
@@ -66,10 +66,8 @@ class Traits:
         return np.diff(self.offsets)
 
     def take(self, rows: Indices) -> "Traits":
-        sizes = self.sizes[rows]
-        offsets = np.concatenate([[0], sizes.cumsum()])
-        sources = np.repeat(self.offsets[rows] - offsets[:-1], sizes) + np.arange(offsets[-1])
-        return Traits(self.ids[sources], offsets)
+        items, offsets = items_of(self.offsets, rows)
+        return Traits(self.ids[items], offsets)
 
     def fingerprints(self) -> NDArray[np.uint64]:
         """A number for each row, which identical rows share."""

@@ -12,6 +12,7 @@ from safetensors.numpy import load_file, save
 
 from malsieve.learn.kernel_machine import NARROW, WIDE, KernelMachine
 from malsieve.learn.likeness import LikenessIndex
+from malsieve.learn.matrix import rows_of
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Table
@@ -63,7 +64,7 @@ class Kernel(Method):
         traits, names = Traits.of(first), trait_names(first)
         pulls = self._index.likeness(traits, self.power)[0] * self.weights
         is_shared = np.isin(self.rows.ids, traits.ids)
-        holders = np.repeat(np.arange(len(self.rows)), self.rows.sizes)[is_shared]
+        holders = rows_of(self.rows.offsets)[is_shared]
         shares = pulls[holders] / np.bincount(holders)[holders]
         by_trait = np.bincount(np.searchsorted(traits.ids, self.rows.ids[is_shared]), shares, len(traits.ids))
         weights: dict[str, float] = defaultdict(float)

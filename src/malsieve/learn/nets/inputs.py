@@ -12,7 +12,7 @@ from safetensors.numpy import load_file, save
 
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.encoder import Encoder
-from malsieve.learn.matrix import Matrix
+from malsieve.learn.matrix import Matrix, items_of, rows_of
 from malsieve.learn.method import Contribution
 from malsieve.learn.nets.normalise import Normaliser
 from malsieve.learn.table import Indices, Table
@@ -80,10 +80,8 @@ class Inputs:
 
 def dense_rows(matrix: Matrix, rows: Indices) -> NDArray[np.float32]:
     sparse, split = matrix.sparse, matrix.dense.shape[1]
-    starts = sparse.offsets[rows]
-    lengths = sparse.offsets[rows + 1] - starts
-    items = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+    items, offsets = items_of(sparse.offsets, rows)
     block = np.zeros((len(rows), matrix.width), np.float32)
     block[:, :split] = matrix.dense[rows]
-    block[np.repeat(np.arange(len(rows)), lengths), split + sparse.columns[items]] = sparse.values[items]
+    block[rows_of(offsets), split + sparse.columns[items]] = sparse.values[items]
     return block
