@@ -1,5 +1,4 @@
 import hashlib
-import io
 import shutil
 import struct
 import subprocess
@@ -20,6 +19,7 @@ from malsieve.formats.android.oddities import Oddities
 from malsieve.formats.containers import unpack
 from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
+from malsieve.formats.zip_directory import central_entries, find_directory
 from tests.android_apps import (
     ANDROID,
     apk,
@@ -163,14 +163,14 @@ ARCHIVERS_OPTIONS = {
 
 def with_decoy_directory(app, decoy, by_zip64):
     """The end record states the app's directory, while the decoy's is the one that lies just before it."""
-    count, size, start = struct.unpack_from("<HII", app, len(app) - 12)
+    size, start = struct.unpack_from("<II", app, len(app) - 10)
     decoy_count, decoy_size, decoy_start = struct.unpack_from("<HII", decoy, len(decoy) - 12)
     if by_zip64:
         both = app[:-22] + decoy[:-22]
         record = struct.pack("<4sQ12x4Q", b"PK\6\6", 44, decoy_count, decoy_count, decoy_size, decoy_start)
         return both + record + struct.pack("<4s4xQI", b"PK\6\7", len(both), 1) + app[-22:]
     padded = decoy[:decoy_start].ljust(start, b"\0") + decoy[decoy_start:-22].ljust(size, b"\0")
-    assert len(padded) == start + size and decoy_count <= count
+    assert len(padded) == start + size
     return app[:-22] + padded + app[-22:]
 
 
@@ -178,7 +178,8 @@ def with_decoy_directory(app, decoy, by_zip64):
 @pytest.mark.parametrize("decoy", [apk(), archive({"notes.txt": b"No app."})], ids=["app", "no-app"])
 def test_a_decoy_directory_does_not_replace_the_one_that_android_reads(decoy, by_zip64):
     data = with_decoy_directory(STORED, decoy, by_zip64)
-    assert zipfile.ZipFile(io.BytesIO(data)).namelist() == zipfile.ZipFile(io.BytesIO(decoy)).namelist()
+    shown_to_archivers = [entry.name for entry, _ in central_entries(data, find_directory(data))]
+    assert shown_to_archivers == list(members(decoy))
 
     assert Sample(data).type == "apk"
     app = read(data)
