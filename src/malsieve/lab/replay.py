@@ -16,6 +16,7 @@ from malsieve.lab.dataset import CLEAN, MALICIOUS, UNLABELLED, Dataset, Period
 from malsieve.lab.shift import Shift, shift_between
 from malsieve.lab.strategies import STRATEGIES
 from malsieve.lab.strategy import Prediction, Setup, Strategy
+from malsieve.learn.method import described_options
 from malsieve.learn.methods import METHODS
 from malsieve.learn.metrics import Confusion, aut
 from malsieve.learn.table import Indices, Table
@@ -107,7 +108,7 @@ def check(names: Sequence[str], setup: Setup) -> None:
     for name in names:
         known |= STRATEGIES.require(name).options
     if unknown := sorted(set(setup.options) - set(known)):
-        listed = "; ".join(f"{name}: {meaning}" for name, meaning in known.items()) or "none"
+        listed = described_options(known)
         raise MalsieveError(f"There is no option '{unknown[0]}' here. The strategy and method have {listed}.")
 
 

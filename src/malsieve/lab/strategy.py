@@ -8,10 +8,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from malsieve.core.errors import MalsieveError
 from malsieve.learn.conformal.calibration import REJECTION_BUDGET
 from malsieve.learn.conformal.evaluators import Problem
-from malsieve.learn.method import Lesson, Method
+from malsieve.learn.method import Lesson, Method, chosen_option
 from malsieve.learn.methods import METHODS
 from malsieve.learn.table import Indices, Table
 from malsieve.store import compilers
@@ -26,11 +25,7 @@ class Setup:
     seed: int = 0
 
     def choice(self, option: str, choices: Collection[str]) -> str:
-        """The first is the default."""
-        chosen = self.options.get(option, next(iter(choices)))
-        if chosen not in choices:
-            raise MalsieveError(f"The option {option} takes one of {', '.join(choices)}, not '{chosen}'.")
-        return chosen
+        return chosen_option(self.options, option, choices)
 
     def fit(self, table: Table, labels: Indices) -> Method:
         method = METHODS[self.method]

@@ -22,7 +22,7 @@ from malsieve.learn import splits
 from malsieve.learn.conformal.calibration import REJECTION_BUDGET, HeldOut
 from malsieve.learn.conformal.carried import calibrated
 from malsieve.learn.manifest import Manifest, Provenance, Target, Threshold
-from malsieve.learn.method import Lesson, Method
+from malsieve.learn.method import Lesson, Method, described_options
 from malsieve.learn.methods import METHODS
 from malsieve.learn.model import Model
 from malsieve.learn.selection import select_features
@@ -61,7 +61,7 @@ class Plan:
         if self.target not in method.targets:
             raise MalsieveError(f"The method {self.method} needs --target {' or '.join(method.targets)}.")
         if unknown := sorted(set(self.options) - set(method.options)):
-            known = "; ".join(f"{name}: {meaning}" for name, meaning in method.options.items()) or "none"
+            known = described_options(method.options)
             raise MalsieveError(f"The method {self.method} has no option '{unknown[0]}'. It has {known}.")
         if not 0 < self.rate < 1:
             raise MalsieveError("A false-positive rate lies between 0 and 1: 0.001 is 0.1%.")

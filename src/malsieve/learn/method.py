@@ -43,11 +43,7 @@ class Lesson:
         return 1 if self.target == "label" else int(self.classes.max()) + 1
 
     def choice(self, option: str, choices: Collection[str]) -> str:
-        """An option that must be one of some words. The first is the default."""
-        chosen = self.options.get(option, next(iter(choices)))
-        if chosen not in choices:
-            raise MalsieveError(f"The option {option} takes one of {', '.join(choices)}, not '{chosen}'.")
-        return chosen
+        return chosen_option(self.options, option, choices)
 
     def number(self, option: str, default: N) -> N:
         """An option that must be a number, of the default's type and not negative."""
@@ -59,6 +55,23 @@ class Lesson:
         except ValueError:
             pass
         raise MalsieveError(f"The option {option} takes a number such as {default}, not '{text}'.")
+
+    def positive(self, option: str, default: N) -> N:
+        if not (value := self.number(option, default)):
+            raise MalsieveError(f"The option {option} must be above 0.")
+        return value
+
+
+def chosen_option(options: Mapping[str, str], option: str, choices: Collection[str]) -> str:
+    """An option that must be one of some words. The first is the default."""
+    chosen = options.get(option, next(iter(choices)))
+    if chosen not in choices:
+        raise MalsieveError(f"The option {option} takes one of {', '.join(choices)}, not '{chosen}'.")
+    return chosen
+
+
+def described_options(options: Mapping[str, str]) -> str:
+    return "; ".join(f"{name}: {meaning}" for name, meaning in options.items()) or "none"
 
 
 class Contribution(NamedTuple):

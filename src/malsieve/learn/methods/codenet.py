@@ -41,8 +41,7 @@ class CodeNet(Network):
             raise MalsieveError(
                 "codenet reads a vector of bytes, as the feature sets entry and entry-masked give."
             )
-        if not (steps := lesson.number("steps", 1000)):
-            raise MalsieveError("The option steps must be above 0.")
+        steps = lesson.positive("steps", 1000)
         length = table.vector.shape[1]
         every_byte = np.array([[0] * length, [255] * length], np.float32)
         inputs = Inputs(Encoder(vector_width=length), Normaliser.fit(every_byte, "none"))

@@ -4,7 +4,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from malsieve.core.errors import MalsieveError
 from malsieve.learn.method import Lesson
 from malsieve.learn.nets import forward
 from malsieve.learn.nets.batches import Batch, batches
@@ -29,9 +28,7 @@ class DeepNet(Network):
         from malsieve.learn.nets.training import Objective, train
 
         size, passes, pretraining = (32, 20.0, 3.0) if table.size < _MANY_ROWS else (256, 8.0, 1.0)
-        passes, pretraining = lesson.number("passes", passes), lesson.number("autoencoder", pretraining)
-        if not passes:
-            raise MalsieveError("The option passes must be above 0.")
+        passes, pretraining = lesson.positive("passes", passes), lesson.number("autoencoder", pretraining)
         inputs = Inputs.fit(table, lesson.features, lesson.choice("normalise", TECHNIQUES))
         split, binary = inputs.continuous, inputs.width - inputs.continuous
         classes = max(lesson.outputs, 2)

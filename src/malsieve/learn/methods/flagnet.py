@@ -4,7 +4,6 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from malsieve.core.errors import MalsieveError
 from malsieve.learn.method import Lesson
 from malsieve.learn.nets import forward
 from malsieve.learn.nets.batches import batches
@@ -29,9 +28,8 @@ class FlagNet(Network):
         from malsieve.learn.nets.training import Objective, train
 
         inputs = Inputs.fit(table, lesson.features)
-        hidden = lesson.number("hidden", forward.pyramid(inputs.width, lesson.outputs))
-        if not hidden or not (steps := lesson.number("steps", 3000)):
-            raise MalsieveError("The options hidden and steps must be above 0.")
+        hidden = lesson.positive("hidden", forward.pyramid(inputs.width, lesson.outputs))
+        steps = lesson.positive("steps", 3000)
         decay = lesson.number("decay", min(0.3 / table.size, 0.001))
         rng = np.random.default_rng(lesson.seed)
         weights = train(

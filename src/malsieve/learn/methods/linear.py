@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from malsieve.core.errors import MalsieveError
 from malsieve.core.extras import needs_extra
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.matrix import Matrix
@@ -37,8 +36,7 @@ class Linear(Method):
             from sklearn.svm import LinearSVC
 
         # Shares of grams make far shorter rows than tokens do, and so need larger weights.
-        if not (cost := lesson.number("C", 1.0 if table.sequence or table.text else 0.1)):
-            raise MalsieveError("The option C must be above 0.")
+        cost = lesson.positive("C", 1.0 if table.sequence or table.text else 0.1)
         lesson.progress("Fitting the machine", 0, None)
         encoder = Encoder.fit(table, lesson.features)
         matrix = encoder.encode(table)
