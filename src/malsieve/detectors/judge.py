@@ -10,9 +10,8 @@ from malsieve.detectors.layer import NOTHING, Finding
 from malsieve.learn.manifest import Manifest, Threshold
 
 if TYPE_CHECKING:
-    from malsieve.learn.metrics import Floats
     from malsieve.learn.model import Model
-    from malsieve.learn.table import Table
+    from malsieve.learn.table import Floats, Table
 
 
 def judge(name: str, model: "Model", table: "Table") -> Finding:

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
 from malsieve.learn.likeness import LikenessIndex
-from malsieve.learn.table import Indices
+from malsieve.learn.table import Floats, Indices
 from malsieve.learn.traits import Traits
-
-Floats = NDArray[np.float64]
 
 CAPACITY = 8000  # rows kept; their likeness to each other takes 256 MB
 MOST_PULL = 1.25

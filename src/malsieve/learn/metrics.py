@@ -6,9 +6,10 @@ from statistics import NormalDist
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from malsieve.learn.table import Floats
+
 TAIL = 0.025  # every interval is a two-sided 95% one
 
 

@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.matrix import Matrix
-from malsieve.learn.table import Table
+from malsieve.learn.table import Indices, Table
 
-Classes = NDArray[np.intp]
 Counts = NDArray[np.int64]
 Bits = NDArray[np.uint64]
 
@@ -23,7 +22,7 @@ _CUTS = 15
 _TIE_BREAK = 1e-6  # where the picks already say everything, prefer what tells most alone
 
 
-def select_features(table: Table, classes: Classes, count: int, seed: int = 0) -> list[str]:
+def select_features(table: Table, classes: Indices, count: int, seed: int = 0) -> list[str]:
     """At most `count` names, best first."""
     rows = np.random.default_rng(seed).permutation(table.size)[:_MOST_ROWS]
     rows = rows[np.argsort(classes[rows], kind="stable")]
@@ -55,7 +54,7 @@ def _picks(bits: Bits, sizes: Counts, count: int) -> Iterator[int]:
         worth = np.where(np.isin(differing, (0, sizes.sum())), -np.inf, np.minimum(worth, given))
 
 
-def _candidates(matrix: Matrix, classes: Classes, most: int) -> tuple[list[int], Bits]:
+def _candidates(matrix: Matrix, classes: Indices, most: int) -> tuple[list[int], Bits]:
     """The columns that tell most alone, and their bits."""
     from scipy.sparse import csr_array
 
@@ -94,7 +93,7 @@ def _candidates(matrix: Matrix, classes: Classes, most: int) -> tuple[list[int],
     return columns, bits
 
 
-def _best_cut(values: NDArray[np.float32], classes: Classes) -> NDArray[np.bool_]:
+def _best_cut(values: NDArray[np.float32], classes: Indices) -> NDArray[np.bool_]:
     """Whether each value is above the quantile that tells most. A missing value is below all."""
     values, sizes = np.nan_to_num(values, nan=-np.inf), np.bincount(classes)
     ordered = np.sort(values)

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Numbers = NDArray[np.intp]
+from malsieve.learn.table import Indices
 
 
-def units_of(groups: Numbers | None, size: int) -> Numbers:
+def units_of(groups: Indices | None, size: int) -> Indices:
     """Groups numbered from 0. A row in none, marked by a negative number, is a group of its own."""
     if groups is None:
         return np.arange(size)
@@ -14,15 +14,15 @@ def units_of(groups: Numbers | None, size: int) -> Numbers:
 
 
 def folds(
-    classes: Numbers, units: Numbers, dates: NDArray[np.datetime64] | None, count: int, seed: int
-) -> Numbers:
+    classes: Indices, units: Indices, dates: NDArray[np.datetime64] | None, count: int, seed: int
+) -> Indices:
     """Each row's fold. With dates, a fold is a stretch of time, so no row is judged by its neighbours."""
     return (_places(classes, units, dates, np.random.default_rng(seed)) * count).astype(np.intp)
 
 
 def newest_sample(
-    classes: Numbers,
-    units: Numbers,
+    classes: Indices,
+    units: Indices,
     dates: NDArray[np.datetime64] | None,
     chances: NDArray[np.float64],
     seed: int,
@@ -38,7 +38,7 @@ def newest_sample(
 
 
 def _places(
-    classes: Numbers, units: Numbers, dates: NDArray[np.datetime64] | None, random: np.random.Generator
+    classes: Indices, units: Indices, dates: NDArray[np.datetime64] | None, random: np.random.Generator
 ) -> NDArray[np.float64]:
     """For each row, how far through its class its group comes, from 0 to 1: by date, and else by chance."""
     sizes = np.bincount(units)

@@ -11,6 +11,7 @@ from malsieve.core.features import Features
 from malsieve.learn.manifest import Columns
 from malsieve.learn.matrix import items_of
 
+Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 

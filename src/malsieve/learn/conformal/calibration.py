@@ -9,7 +9,6 @@ from safetensors.numpy import load, save
 
 from malsieve.learn.conformal.distance import Landmarks
 from malsieve.learn.conformal.pvalues import (
-    Floats,
     Reference,
     confidence,
     credibility,
@@ -17,7 +16,7 @@ from malsieve.learn.conformal.pvalues import (
     margin_strangeness,
 )
 from malsieve.learn.metrics import rate_interval
-from malsieve.learn.table import Indices, Table
+from malsieve.learn.table import Floats, Indices, Table
 
 FORMAT = 1
 REJECTION_BUDGET = 0.05

@@ -8,10 +8,9 @@ from safetensors import SafetensorError
 
 from malsieve.core.errors import DamagedStore
 from malsieve.learn.conformal.calibration import REJECTION_BUDGET, Assessment, Calibration, HeldOut
-from malsieve.learn.conformal.pvalues import Floats
 from malsieve.learn.manifest import REPAIR
 from malsieve.learn.model import UNKNOWN, Model
-from malsieve.learn.table import Indices, Table
+from malsieve.learn.table import Floats, Indices, Table
 
 ATTACHMENT = "conformal.safetensors"
 _FEWEST_OF_A_CLASS = 5

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.conformal.calibration import REJECTION_BUDGET, Assessment, Calibration, HeldOut
-from malsieve.learn.conformal.pvalues import Floats
 from malsieve.learn.method import Method
-from malsieve.learn.table import Indices, Table
+from malsieve.learn.table import Floats, Indices, Table
 
 FOLDS = 10
 QUORUM = 0.7

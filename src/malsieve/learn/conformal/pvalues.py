@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from malsieve.learn.table import Indices
-
-Floats = NDArray[np.float64]
+from malsieve.learn.table import Floats, Indices
 
 _GRID = 101
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from malsieve.learn.conformal.pvalues import Floats, Reference, margin_strangeness
+from malsieve.learn.conformal.pvalues import Reference, margin_strangeness
 from malsieve.learn.metrics import Confusion
 from malsieve.learn.stream.learners import LEARNERS
-from malsieve.learn.table import Indices
+from malsieve.learn.table import Floats, Indices
 from malsieve.learn.traits import Traits
 
 BUFFER = 500
