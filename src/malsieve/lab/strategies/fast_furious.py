@@ -6,11 +6,10 @@ import numpy as np
 
 from malsieve.core.extras import needs_extra
 from malsieve.lab.strategy import Prediction, Setup, Strategy
-from malsieve.learn.joining import joined
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.stream.detectors import DETECTORS, Level
 from malsieve.learn.stream.tfidf import Extractor
-from malsieve.learn.table import Indices, Table
+from malsieve.learn.table import Indices, Table, joined
 
 with needs_extra("train"):
     from sklearn.linear_model import SGDClassifier

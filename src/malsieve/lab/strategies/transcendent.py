@@ -6,8 +6,7 @@ import numpy as np
 
 from malsieve.lab.strategy import Prediction, Setup, Strategy
 from malsieve.learn.conformal.evaluators import EVALUATORS
-from malsieve.learn.joining import joined
-from malsieve.learn.table import Indices, Table
+from malsieve.learn.table import Indices, Table, joined
 
 
 class Transcendent(Strategy):
