@@ -52,6 +52,9 @@ class Layer:
     only_confirms = False  # then it runs only once an earlier model has passed a threshold
     signatures = 0  # how many rules or hashes it holds
 
+    def judges(self, kind: str) -> bool:
+        return self.types is None or kind in self.types
+
     def load(self) -> None:
         """Do now what first use would do: a server checks an update with this before it goes live."""
 

@@ -71,9 +71,7 @@ class Examiner:
 
     def layers_for(self, kind: str) -> list[Layer]:
         if kind not in self._layers_by_type:
-            self._layers_by_type[kind] = [
-                layer for layer in self.layers if layer.types is None or kind in layer.types
-            ]
+            self._layers_by_type[kind] = [layer for layer in self.layers if layer.judges(kind)]
         return self._layers_by_type[kind]
 
 

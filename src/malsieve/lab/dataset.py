@@ -21,6 +21,7 @@ Strings = NDArray[np.object_]
 Mask = NDArray[np.bool_]
 Period = Literal["month", "quarter", "year"]
 
+MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _OPTIONAL_COLUMNS = ("families", "dates", "groups", "folds", "sha256", "paths", "types")
 
 
@@ -86,7 +87,7 @@ class Dataset:
         """The name and the rows of each period that has any, oldest first."""
         dated = np.flatnonzero(~np.isnat(self._dates()))
         months = self._dates()[dated].astype("datetime64[M]").astype(np.int64)
-        starts = months - months % {"month": 1, "quarter": 3, "year": 12}[length]
+        starts = months - months % MONTHS_IN[length]
         for start in np.unique(starts).tolist():
             year, month = 1970 + start // 12, start % 12
             name = {

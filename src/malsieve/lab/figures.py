@@ -105,14 +105,12 @@ def detection(model: Model, data: Dataset, scores: NDArray[np.float64], length: 
         f1 = part.f1 if malicious else math.nan
         periods.append(DetectionPeriod(name, is_after, len(rows), malicious, f1, part.recall, part.fpr, auc))
     whole = Confusion.of(labels, flagged)
-    flagging = model.manifest.alarm or model.manifest.loose
-    threshold = flagging.score if flagging else 0.5
     return Detection(
         n=data.size,
         unjudged=int(np.isnan(scores[:, 0]).sum()),
         aut=_aut(period.f1 for period in periods if period.after_training),
         malicious=whole.tp + whole.fn,
-        threshold=threshold,
+        threshold=model.threshold,
         auc=metrics.roc_auc(labels, ranks),
         pr_auc=metrics.pr_auc(labels, ranks),
         recall_at_1pct=metrics.recall_at(labels, ranks, 0.01),
@@ -127,7 +125,7 @@ def detection(model: Model, data: Dataset, scores: NDArray[np.float64], length: 
             "fpr": metrics.rate_interval(whole.fp, whole.fp + whole.tn),
         },
         confusion=whole._asdict(),
-        rejection=rejection(model, data, scores, threshold),
+        rejection=rejection(model, data, scores),
         families=_recall_by_family(data, flagged),
         periods=periods,
     )

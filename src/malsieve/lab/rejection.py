@@ -24,12 +24,12 @@ class Rejection(msgspec.Struct):
     probability: Split  # rejecting as many rows, those whose log-odds are nearest the threshold
 
 
-def rejection(model: Model, data: Dataset, scores: NDArray[np.float64], threshold: float) -> Rejection | None:
+def rejection(model: Model, data: Dataset, scores: NDArray[np.float64]) -> Rejection | None:
     """None for a model that carries no calibration."""
     if not data.size or (found := assess(model, data.table, scores)) is None:
         return None
     flagged = model.flags(scores)
-    nearest = np.argsort(np.abs(logit(scores[:, 0]) - logit(np.array(threshold))), kind="stable")
+    nearest = np.argsort(np.abs(logit(scores[:, 0]) - logit(np.array(model.threshold))), kind="stable")
     is_near = np.zeros(data.size, bool)
     is_near[nearest[: found.unsure.sum()]] = True
 

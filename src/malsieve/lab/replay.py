@@ -12,7 +12,7 @@ import numpy as np
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
-from malsieve.lab.dataset import CLEAN, MALICIOUS, UNLABELLED, Dataset, Period
+from malsieve.lab.dataset import CLEAN, MALICIOUS, MONTHS_IN, UNLABELLED, Dataset, Period
 from malsieve.lab.shift import Shift, shift_between
 from malsieve.lab.strategies import STRATEGIES
 from malsieve.lab.strategy import Prediction, Setup, Strategy
@@ -24,7 +24,6 @@ from malsieve.learn.table import Indices, Table
 log = logging.getLogger(__name__)
 
 _FEWEST_OF_A_CLASS = 5
-_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 
 
 @dataclass(frozen=True)
@@ -188,7 +187,7 @@ def _predict(strategy: Strategy, period: Dataset, desk: LabelDesk) -> Prediction
 
 def _day_after(period: Dataset, length: Period) -> np.datetime64:
     assert period.dates is not None
-    months, month = _MONTHS_IN[length], int(period.dates[0].astype("datetime64[M]").astype(np.int64))
+    months, month = MONTHS_IN[length], int(period.dates[0].astype("datetime64[M]").astype(np.int64))
     return np.datetime64(month - month % months + months, "M") + np.timedelta64(0, "D")
 
 

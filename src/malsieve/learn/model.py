@@ -44,10 +44,14 @@ class Model:
             return scores
         return sigmoid(logit(scores) + logit(self.correction.score(table)))
 
-    def flags(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
-        """The rows that a scan flags. For a model that never flags alone, those past its loose threshold."""
+    @property
+    def threshold(self) -> float:
+        """The score past which a scan flags. For a model that never flags alone, its loose threshold."""
         threshold = self.manifest.alarm or self.manifest.loose
-        return scores[:, 0] > (threshold.score if threshold else 0.5)
+        return threshold.score if threshold else 0.5
+
+    def flags(self, scores: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return scores[:, 0] > self.threshold
 
     def families(self, scores: NDArray[np.float64]) -> list[str]:
         """Each row's family: `unknown` where the method abstained, or the best score is too low."""

@@ -35,7 +35,7 @@ class Recorder(Layer):
         self.types = None if None in kinds else frozenset().union(*filter(None, kinds))
 
     def inspect(self, sample: Sample) -> Finding:
-        judges = (layer for layer in self._models if layer.types is None or sample.type in layer.types)
+        judges = (layer for layer in self._models if layer.judges(sample.type))
         for set_name, layer in {str(layer.manifest.feature_set): layer for layer in judges}.items():
             with suppress(Abstain, Unread):  # the model's own layer has reported that
                 features = layer.features(sample)

@@ -85,7 +85,7 @@ def _record(home: Path, paths: Sequence[str], jobs: int | None) -> None:
     for set_name in dict.fromkeys(str(layer.manifest.feature_set) for layer in layers):
         users = [layer for layer in layers if layer.manifest.feature_set == set_name]
         for found in extract(paths, set_name, jobs):
-            is_judged = any(layer.types is None or found.type in layer.types for layer in users)
+            is_judged = any(layer.judges(found.type) for layer in users)
             if is_judged and found.sha256 and found.features:
                 sighting = Sighting(found.sha256, found.type, found.path, now())
                 sightings.add(sighting, set_name, users[0].feature_set.version, found.features)

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from malsieve.core.errors import DamagedStore, MalsieveError
+from malsieve.core.errors import DamagedStore, MalsieveError, unknown_format
 from malsieve.detectors.layer import Settings
 from malsieve.detectors.layers.models import model_layers
 from malsieve.detectors.model_layer import ModelLayer
@@ -57,9 +57,7 @@ class Subject:
         except msgspec.DecodeError as error:
             raise DamagedStore(f"{self.located}: {TAUGHT}", f"it is damaged ({error})", REPAIR) from error
         if taught.format != Taught().format:
-            raise DamagedStore(
-                self.located, f"format version {taught.format} is unknown", "Upgrade malsieve."
-            )
+            raise unknown_format(self.located, taught.format)
         return taught
 
     def read(self, sightings: Sequence[Sighting]) -> tuple[list[Sighting], Table]:
@@ -72,8 +70,7 @@ class Subject:
 
     def past_threshold(self, scores: NDArray[np.float64]) -> NDArray[np.float64]:
         """Log-odds, counted from where a scan flags."""
-        assert self.layer.manifest.alarm
-        return logit(scores[:, 0]) - logit(np.array(self.layer.manifest.alarm.score))
+        return logit(scores[:, 0]) - logit(np.array(self.model.threshold))
 
 
 def watched_layers(home: Path, model: str | None = None) -> list[ModelLayer]:
@@ -99,7 +96,7 @@ def subjects(home: Path, model: str | None = None) -> list[Subject]:
     taken: set[str] = set()
     for layer in watched_layers(home, model):
         recorded = store.of_set(str(layer.manifest.feature_set), layer.manifest.feature_version or 0)
-        judged = (each for each in recorded if layer.types is None or each.type in layer.types)
+        judged = (each for each in recorded if layer.judges(each.type))
         if own := [each for each in judged if each.sha256 not in taken]:
             taken.update(each.sha256 for each in own)
             found.append(Subject(layer, store, own))
