@@ -17,11 +17,9 @@ def verdict_of(report: Report) -> Verdict:
     verdict = weigh(report.evidence)
     if report.gaps and verdict is Verdict.CLEAN:
         verdict = Verdict.INCOMPLETE
-    return (
-        Verdict.worst([verdict, *(member.verdict for member in report.members)])
-        if report.members
-        else verdict
-    )
+    if not report.members:
+        return verdict
+    return Verdict.worst([verdict, *(member.verdict for member in report.members)])
 
 
 def weigh(evidence: Sequence[Evidence]) -> Verdict:

@@ -81,10 +81,8 @@ def _candidates(matrix: Matrix, classes: Indices, most: int) -> tuple[list[int],
     ranked = np.argsort(-telling, kind="stable")[: most + np.isinf(telling).sum()]
     columns = [*range(dense_width), *(dense_width + np.sort(ranked)).tolist()]
 
-    places = (
-        np.arange(len(classes))
-        + (np.cumsum(64 * _words(sizes) - sizes) - (64 * _words(sizes) - sizes))[classes]
-    )
+    padding = 64 * _words(sizes) - sizes  # after each class, to fill its last word
+    places = np.arange(len(classes)) + (np.cumsum(padding) - padding)[classes]
     padded = np.zeros(64 * _words(sizes).sum(), bool)
     bits = np.empty((len(columns), len(padded) // 64), np.uint64)
     for row, column in enumerate(columns):

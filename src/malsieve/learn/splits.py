@@ -50,7 +50,6 @@ def _places(
     middles = np.empty(len(sizes))
     middles[order] = np.cumsum(sizes[order]) - sizes[order] / 2
     totals = np.bincount(unit_classes, sizes)
-    places: NDArray[np.float64] = (middles - (np.cumsum(totals) - totals)[unit_classes]) / totals[
-        unit_classes
-    ]
+    class_starts = np.cumsum(totals) - totals
+    places: NDArray[np.float64] = (middles - class_starts[unit_classes]) / totals[unit_classes]
     return places[units]

@@ -28,7 +28,7 @@ def diagnose(
         list[str] | None, typer.Option(metavar="SYMPTOM,...", help="Symptoms that you do not.")
     ] = None,
     list_symptoms: Annotated[bool, typer.Option("--list", help="Show the symptoms' names.")] = False,
-    as_json: console.JsonFlag = False,
+    json: console.JsonFlag = False,
 ) -> None:
     """Name the likely causes of a computer's symptoms, with safe next steps.
 
@@ -38,13 +38,16 @@ def diagnose(
 
     symptoms = symptom_table().symptoms
     if list_symptoms:
-        return (
+        if json:
             console.say_json(symptoms)
-            if as_json
-            else console.say_table(("symptom", "question"), symptoms.items())
-        )
+        else:
+            console.say_table(("symptom", "question"), symptoms.items())
+        return
     diagnosis = diagnose(_given(_names(yes), _names(no)) if yes or no else _ask(symptoms))
-    return console.say_json(diagnosis) if as_json else _show(diagnosis, symptoms)
+    if json:
+        console.say_json(diagnosis)
+    else:
+        _show(diagnosis, symptoms)
 
 
 def _names(options: list[str] | None) -> list[str]:

@@ -65,20 +65,15 @@ def _say(result: "Review") -> None:
         console.say("No file is listed.")
         return
     console.say()
-    rows = [
-        (
-            *(
-                item.sha256,
-                f"{item.score:.3f}",
-                "-" if item.credibility is None else f"{item.credibility:.2f}",
-            ),
-            *(item.alike or "", item.reason, item.path),
-        )
-        for item in result.queue
-    ]
+    rows = map(_cells, result.queue)
     console.say_table(("sha256", "score", "credibility", "alike", "model says", "path"), rows)
     console.say()
     console.say("Answer with `malsieve label FILE|HASH malicious|clean`, then run `malsieve adapt`.")
+
+
+def _cells(item: "Item") -> tuple[object, ...]:
+    credibility = "-" if item.credibility is None else f"{item.credibility:.2f}"
+    return item.sha256, f"{item.score:.3f}", credibility, item.alike or "", item.reason, item.path
 
 
 def _say_drift(drift: "Drift") -> None:

@@ -63,23 +63,10 @@ _SOLID = frozenset({"seven-zip", "rar", "cab", "chm", "lha"})
 # Any file is searched for archives and programs put inside it, except these, which see to that themselves...
 _SEARCHES_ITSELF = frozenset({"zip", "apk", "text", "pe", "elf"})
 # ...and these, in which a find would be a member, or a broken view of one. They could still pass for a zip.
-_FRAMED = frozenset(
-    {
-        "seven-zip",
-        "rar",
-        "cab",
-        "tar",
-        "ar",
-        "cpio",
-        "rpm",
-        "gzip",
-        "compressed",
-        "arj",
-        "ole",
-        "tnef",
-        "signed-data",
-    }
-)
+_FRAMED = frozenset({
+    "seven-zip", "rar", "cab", "tar", "ar", "cpio", "rpm", "gzip", "compressed", "arj", "ole", "tnef",
+    "signed-data",
+})  # fmt: skip
 
 _MOST_OF_A_KIND = 16  # of notes and gaps, which cost no member and so meet none of the engine's limits
 

@@ -1,9 +1,10 @@
 """What a PDF does: its scripts, and the files that it launches."""
 
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from malsieve.formats.pdf import read_pdf
+from malsieve.formats.pdf import Document, read_pdf
+from malsieve.formats.pdf.objects import Place
 from malsieve.formats.pdf.syntax import Reference, as_text
 from malsieve.formats.sample import Sample
 from malsieve.formats.streams import head_of
@@ -38,22 +39,21 @@ def launches(sample: Sample) -> list[Action]:
     document = sample.view(read_pdf)
     if not document.first_offsets("Launch"):
         return []
-    resolve, found = document.objects.resolve, []
+    found = []
     for action, owner in document.dictionaries_with("F", "Win"):
-        if resolve(action.get("S")) == "Launch":
-            holders = [
-                action,
-                *(part for key in ("F", "Win") if isinstance(part := resolve(action.get(key)), dict)),
-            ]
-            parts = (
-                p
-                for holder in holders
-                for key in ("F", "P")
-                for p in document.contents(holder.get(key), owner)
-            )
-            command = " ".join(as_text(part) for part in parts if isinstance(part, bytes))
+        if document.objects.resolve(action.get("S")) == "Launch":
+            command = _command(document, action, owner)
             found.append(Action(command.encode(), repr(action) in sample.view(_automatic)))
     return found
+
+
+def _command(document: Document, action: dict[str, Any], owner: Place | None) -> str:
+    """The file and its parameters, named by the action itself or by a dictionary inside it."""
+    inner = (document.objects.resolve(action.get(key)) for key in ("F", "Win"))
+    holders = [action, *(holder for holder in inner if isinstance(holder, dict))]
+    values = (holder.get(key) for holder in holders for key in ("F", "P"))
+    parts = (part for value in values for part in document.contents(value, owner))
+    return " ".join(as_text(part) for part in parts if isinstance(part, bytes))
 
 
 def _automatic(sample: Sample) -> set[str]:

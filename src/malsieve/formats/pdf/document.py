@@ -61,9 +61,9 @@ class Document:
         """The streams and decrypted strings that a value can stand for."""
         if isinstance(value, bytes):
             yield self._plain_string(value, owner)
-        for body, place in (
-            self.objects.versions.get(value.number, ()) if isinstance(value, Reference) else ()
-        ):
+        if not isinstance(value, Reference):
+            return
+        for body, place in self.objects.versions.get(value.number, ()):
             if not body.source and place in self._stream_at:
                 yield self._stream_at[place]
             elif isinstance(string := self.objects.parse(body.text, place.offset)[0], bytes):

@@ -41,9 +41,8 @@ class Linear(Method):
         encoder = Encoder.fit(table, lesson.features)
         matrix = encoder.encode(table)
         machine = LinearSVC(C=cost, dual=False, random_state=lesson.seed)
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # of empty columns, and of the last digits not settling
+        # The warnings are of empty columns, and of the last digits not settling.
+        with warnings.catch_warnings(action="ignore"):
             logs = _signed_log(matrix.dense)
             scaling = np.nan_to_num([np.nanmean(logs, axis=0), np.nanstd(logs, axis=0)])
             scaling[1, scaling[1] < 1e-6] = 1

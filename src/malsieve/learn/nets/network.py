@@ -70,7 +70,6 @@ class Network(Method):
     @classmethod
     def load(cls, folder: Path) -> Self:
         network = cls(Inputs.load(folder), load_file(folder / _FILE))
-        network._run(
-            network.input_layer.at_rest[None]
-        )  # weights of the wrong shape fail now, and not in a scan
+        # Weights of the wrong shape fail now, and not in a scan.
+        network._run(network.input_layer.at_rest[None])
         return network

@@ -62,9 +62,8 @@ def train(
         share = 4 / (done + 4)
         weights, average, state = _step(objective, optimiser, weights, average, state, batch, share)
         if done % 50 == 0:
-            next(
-                iter(weights.values())
-            ).block_until_ready()  # or batches pile up in memory ahead of the device
+            # Without a wait, batches pile up in memory ahead of the device.
+            next(iter(weights.values())).block_until_ready()
             progress(stage, done, steps)
     return {name: np.array(value) for name, value in average.items()}
 

@@ -111,10 +111,7 @@ class WaryPool(Pool):
     def _start(self, rows: Sequence[Indices], labels: Indices) -> None:
         is_held = np.arange(len(rows)) % round(1 / self.HELD_BACK) == 0
         self._train(list(compress(rows, ~is_held)), labels[~is_held])
-        self._held_rows, self._held_labels = (
-            list(compress(rows, is_held)),
-            labels[is_held],
-        )
+        self._held_rows, self._held_labels = list(compress(rows, is_held)), labels[is_held]
         self._first_f1 = self._held_back_f1()
         pooled = self._score_all(self._held_rows).sum(axis=0)
         self._reference = Reference.of(margin_strangeness(pooled[:, None]), self._held_labels)

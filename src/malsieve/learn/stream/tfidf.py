@@ -23,10 +23,8 @@ class Extractor:
     @classmethod
     def fit(cls, table: Table) -> Self:
         encoder = Encoder.fit(table)
-        dense, sparse = (
-            encoder.names[: encoder.dense_width],
-            np.array(encoder.names[encoder.dense_width :], object),
-        )
+        dense = encoder.names[: encoder.dense_width]
+        sparse = np.array(encoder.names[encoder.dense_width :], object)
         counts = np.bincount(encoder.encode(table).sparse.columns, minlength=len(sparse))
         _, kinds = np.unique([_kind_of(name) for name in sparse], return_inverse=True)
         kept = np.zeros(len(sparse), bool)
