@@ -20,9 +20,14 @@ JobsOption = Annotated[
 ]
 
 
-def command(help: str | None = None) -> typer.Typer:
-    """The `app` of a command module. With `help`, it is a group of subcommands."""
-    return typer.Typer(help=help, add_completion=False, no_args_is_help=help is not None)
+def command() -> typer.Typer:
+    """The `app` of a command module."""
+    return typer.Typer(add_completion=False)
+
+
+def group(help: str, example: str) -> typer.Typer:
+    """The `app` of a command module that has subcommands."""
+    return typer.Typer(help=help, epilog=f"Example: {example}", add_completion=False, no_args_is_help=True)
 
 
 def say(line: str = "", **style: Any) -> None:

@@ -13,7 +13,9 @@ from malsieve.store.ember2024 import RELEASES
 from malsieve.store.home import default_home
 from malsieve.store.models import Located, ModelStore, shipped_models
 
-app = console.command("Keep models in the store, and choose those that every scan uses.")
+app = console.group(
+    "Keep models in the store, and choose those that every scan uses.", "malsieve models list"
+)
 
 Force = Annotated[bool, typer.Option("--force", help="Go live even with new alarms on known clean files.")]
 

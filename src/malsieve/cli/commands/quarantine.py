@@ -13,7 +13,7 @@ from malsieve.store import quarantine
 from malsieve.store.home import default_home
 from malsieve.store.quarantine import Entry, Quarantine
 
-app = console.command("See and give back the files that `scan --quarantine` moved.")
+app = console.group("See and give back the files that `scan --quarantine` moved.", "malsieve quarantine list")
 
 Folder = Annotated[
     Path | None,

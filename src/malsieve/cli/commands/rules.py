@@ -12,7 +12,9 @@ from malsieve.store.home import default_home
 from malsieve.store.signatures.sources import SourceLevel
 from malsieve.store.signatures.stored import RuleStore, StoredRules
 
-app = console.command("Keep YARA rules and hash lists in the store, for every scan to use.")
+app = console.group(
+    "Keep YARA rules and hash lists in the store, for every scan to use.", "malsieve rules add my-rules/"
+)
 
 _SHOWN = ("name", "rules", "hashes", "level", "added", "origin")
 
@@ -55,11 +57,17 @@ def list_rules(json: console.JsonFlag = False) -> None:
 
 
 @app.command(epilog="Example: malsieve rules remove signature-base")
-def remove(names: Annotated[list[str], typer.Argument(help="Names, as `rules list` shows them.")]) -> None:
+def remove(
+    names: Annotated[list[str], typer.Argument(help="Names, as `rules list` shows them.")],
+    json: console.JsonFlag = False,
+) -> None:
     """Delete rules from the store."""
     for name in names:
         RuleStore(default_home()).remove(name)
-        console.say(f"Removed {name}.")
+        if json:
+            console.say_json({"removed": name})
+        else:
+            console.say(f"Removed {name}.")
 
 
 def _facts(stored: StoredRules) -> dict[str, object]:
