@@ -101,6 +101,7 @@ def test_stored_rules_serve_every_scan(malsieve, folder):
         ("mine", 1)
     ]
     assert "SUSP_Marker" in malsieve("scan", folder / "b-hinted", exit_code=1).stdout
+    assert json.loads(malsieve("rules", "remove", "mine", "--json").stdout) == {"removed": "mine"}
 
 
 def test_quarantine_takes_only_malicious_files_and_gives_them_back(malsieve, folder, eicar):
@@ -123,6 +124,15 @@ def test_explain_shows_every_layer_and_writes_a_self_contained_page(malsieve, la
     assert "Nothing found by: hashes, eicar" in html
     assert "What moved the score of pe-starter" in html
     assert not any(outside in html for outside in ("src=", "href=", "<script"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [(["explain", "--html", "s3://pages/a.html"], "local path"), (["features", "-o", "a.csv"], "a.parquet")],
+)
+def test_an_output_that_would_not_be_what_its_name_says_is_refused(malsieve, folder, arguments, advice):
+    assert advice in malsieve(*arguments, "a-clean", cwd=folder, exit_code=2).stderr
+    assert len(list(folder.iterdir())) == 3
 
 
 def test_features_writes_a_row_for_each_readable_file(malsieve, launchers, tmp_path):

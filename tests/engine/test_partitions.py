@@ -10,7 +10,7 @@ from malsieve.core.progress import silent
 from malsieve.engine.partitions import PartitionedJob, Parts
 from malsieve.engine.walk import walk
 
-LINES = Parts("txt", 3, lambda rows: "".join(f"{row}\n" for row in rows).encode(), lambda row: "done")
+LINES = Parts("txt", 3, lambda rows: "".join(f"{row}\n" for row in rows).encode(), lambda row: {"done": 1})
 
 
 @pytest.fixture
@@ -73,11 +73,12 @@ def test_another_jobs_folder_is_left_alone(files):
 
 
 def test_a_finished_scan_gives_the_same_exit_code_and_table_again(malsieve, files, eicar, tmp_path_factory):
+    (files / "j").write_text("j" * 300_000)
     (files / "k").write_bytes(eicar)
     out = tmp_path_factory.mktemp("reports")
     for _ in ("first", "again"):
-        assert (
-            "1 malicious, 0 suspicious, 0 incomplete, 10 clean"
-            in malsieve("scan", files, "-o", out, exit_code=1).stdout
-        )
+        summary = malsieve("scan", files, "-o", out, exit_code=1).stdout
+        assert "1 malicious, 0 suspicious, 0 incomplete, 10 clean" in summary
+        assert "11 files (0.3 MB)" in summary
+        assert "no model's score: 11 files" in summary
         assert pyarrow.parquet.read_table(out)["verdict"].to_pylist() == ["clean"] * 10 + ["malicious"]

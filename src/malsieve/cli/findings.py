@@ -1,7 +1,7 @@
 """Reports as a person reads them on a terminal."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from malsieve.cli import console
@@ -23,10 +23,11 @@ class Tally:
     size: int = 0
     unscored: int = 0
 
-    def add(self, report: Report) -> None:
-        self.verdicts[report.verdict] += 1
-        self.size += report.size or 0
-        self.unscored += report.sha256 is not None and all(part.score is None for part in report.walk())
+    def add(self, counts: Mapping[str, int]) -> None:
+        """Takes `counts_of` a report, or a sum of those."""
+        self.verdicts.update({verdict: counts[verdict] for verdict in Verdict if verdict in counts})
+        self.size += counts.get("bytes", 0)
+        self.unscored += counts.get("unscored", 0)
 
     def skip(self, path: str, kind: str) -> None:
         self.skipped[kind] += 1
@@ -38,6 +39,11 @@ class Tally:
     @property
     def skipped_line(self) -> str:
         return "Skipped: " + ", ".join(counted(count, kind) for kind, count in self.skipped.items())
+
+
+def counts_of(report: Report) -> dict[str, int]:
+    is_unscored = report.sha256 is not None and all(part.score is None for part in report.walk())
+    return {report.verdict.value: 1, "bytes": report.size or 0, "unscored": int(is_unscored)}
 
 
 def counted(count: int, noun: str) -> str:

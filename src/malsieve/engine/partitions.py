@@ -10,7 +10,7 @@ import re
 import sqlite3
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -37,13 +37,13 @@ class Parts(Generic[Result]):
     suffix: str
     most_files: int
     encode: Callable[[Sequence[Result]], bytes]  # empty where the results give no row
-    outcome: Callable[[Result], str]  # a word to count the result by, called once for each
+    counts: Callable[[Result], Mapping[str, int]]  # what it adds to the totals; called once for each
 
 
 class _Contents(msgspec.Struct):
     settings: str
     files: list[tuple[str, str]]  # paths and their stamps
-    outcomes: dict[str, int]
+    totals: dict[str, int]
     has_rows: bool
 
 
@@ -55,7 +55,8 @@ class PartitionedJob(Generic[Result]):
         self._claim(
             folder, msgspec.json.encode({"format": _FORMAT, "job": ascii(name), "parts": parts.suffix})
         )
-        self.resumed: Counter[str] = Counter()  # the outcomes that earlier runs left
+        self.totals: Counter[str] = Counter()  # over all parts, those of earlier runs too
+        self.resumed = 0  # the files in those
 
     def run(
         self,
@@ -68,7 +69,7 @@ class PartitionedJob(Generic[Result]):
             number = self._keep_true_parts(backlog)
             part: list[tuple[Source, Result]] = []
             due = time.monotonic() + _PART_SECONDS
-            for done, finished in enumerate(work(backlog.remaining()), self.resumed.total() + 1):
+            for done, finished in enumerate(work(backlog.remaining()), self.resumed + 1):
                 progress("Working", done, backlog.size)
                 part.append(finished)
                 if len(part) == self._parts.most_files or time.monotonic() > due:
@@ -101,7 +102,8 @@ class PartitionedJob(Generic[Result]):
                 contents and contents.settings == self._settings and contents.has_rows == (part in names)
             )
             if contents and is_usable and backlog.cross_off(contents.files):
-                self.resumed.update(contents.outcomes)
+                self.totals.update(contents.totals)
+                self.resumed += len(contents.files)
             else:
                 for name in {part, listing} & names:
                     self._folder.delete(name)
@@ -119,8 +121,11 @@ class PartitionedJob(Generic[Result]):
         if rows := self._parts.encode(results):
             self._folder.write(name, rows)
         files = [_identity(source) for source, _ in part]
-        contents = _Contents(self._settings, files, Counter(map(self._parts.outcome, results)), bool(rows))
-        self._folder.write(listing, msgspec.json.encode(contents))
+        totals: Counter[str] = Counter()
+        for result in results:
+            totals.update(self._parts.counts(result))
+        self._folder.write(listing, msgspec.json.encode(_Contents(self._settings, files, totals, bool(rows))))
+        self.totals.update(totals)
 
     def _names(self, number: int) -> tuple[str, str]:
         return f"part-{number:05}.{self._parts.suffix}", f"_part-{number:05}.json"

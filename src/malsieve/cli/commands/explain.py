@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console, findings
+from malsieve.cli.arguments import local_path
 from malsieve.cli.scanner_options import ScannerOptions, with_scanner_options
 from malsieve.core.errors import MalsieveError
 from malsieve.core.report import Level, Report
@@ -23,7 +24,7 @@ def explain(
     options: ScannerOptions,
     json: console.JsonFlag = False,
     html: Annotated[
-        Path | None, typer.Option(metavar="OUT", help="Write one self-contained page too.")
+        Path | None, typer.Option(parser=local_path, metavar="OUT", help="Write one self-contained page too.")
     ] = None,
 ) -> None:
     """Show every layer's view of one file, the costly layers included. Exits as `scan` does."""

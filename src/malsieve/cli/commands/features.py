@@ -55,6 +55,8 @@ def features(
     sources = find_sources(inputs.targets(paths, file_list))
     if Path(out).is_file() and any(Path(path).exists() and Path(out).samefile(path) for path in paths or ()):
         raise MalsieveError(f"{out} is one of the files to read. Give the output another name.")
+    if Path(out).suffix.lower() in (".csv", ".tsv", ".json", ".jsonl"):
+        raise MalsieveError(f"The table is written as Parquet. Name it {Path(out).stem}.parquet.")
     if message:
         _write_message(list(sources), set_name, model, Path(out), json)
         return
@@ -73,12 +75,12 @@ def features(
 
 
 class _Outcomes(Counter[str]):
-    def note(self, row: Extracted) -> str:
+    def note(self, row: Extracted) -> dict[str, int]:
         outcome = "unread" if row.is_unread else "left_out" if row.problem else "rows"
         self[outcome] += 1
         if row.problem and self[outcome] <= _MOST_NAMED:
             console.warn(f"left out {row.path}: {row.problem}")
-        return outcome
+        return {outcome: 1}
 
 
 def _write_table(sources: Iterable[Source], set_name: str, out: Path, jobs: int | None) -> Counter[str]:
@@ -110,13 +112,12 @@ def _write_parts(
             part = Path(folder, "part")
             return part.read_bytes() if write_features(part, rows, set_name) else b""
 
-    outcomes = _Outcomes()
     parts = PartitionedJob(
-        out, (set_name, job), str(stamp(set_name)), Parts("parquet", 4096, encode, outcomes.note)
+        out, (set_name, job), str(stamp(set_name)), Parts("parquet", 4096, encode, _Outcomes().note)
     )
     with console.progress_bar() as progress:
         parts.run(sources, partial(extract_sources, set_name=set_name, jobs=jobs, dask=dask), progress)
-    return outcomes + parts.resumed
+    return parts.totals
 
 
 def _write_message(sources: list[Source], set_name: str, model: str, out: Path, json: bool) -> None:

@@ -94,7 +94,7 @@ def _scan_to_screen(
         total = len(ahead) if len(ahead) < _COUNTED_AHEAD else None
         for done, (source, report) in enumerate(scanner.scan_sources(chain(ahead, sources)), 1):
             progress("Scanning", done, total)
-            tally.add(report)
+            tally.add(findings.counts_of(report))
             if json:
                 console.say_line(report.to_json())
             elif report.verdict is not Verdict.CLEAN:
@@ -115,17 +115,13 @@ def _scan_to_parts(
 ) -> None:
     from malsieve.engine.partitions import PartitionedJob, Parts
 
-    def outcome(report: Report) -> str:
-        tally.add(report)
-        return report.verdict.value
-
     parts = PartitionedJob(
-        out, ("scan", job), scanner.fingerprint, Parts(kind, 10_000, kind.content, outcome)
+        out, ("scan", job), scanner.fingerprint, Parts(kind, 10_000, kind.content, findings.counts_of)
     )
     with console.progress_bar() as progress:
         parts.run(sources, scanner.scan_sources, progress)
-    tally.verdicts.update({Verdict(verdict): count for verdict, count in parts.resumed.items()})
-    earlier = f" ({parts.resumed.total():,} from an earlier run)" if parts.resumed else ""
+    tally.add(parts.totals)
+    earlier = f" ({parts.resumed:,} from an earlier run)" if parts.resumed else ""
     console.warn(f"{findings.counted(tally.verdicts.total(), 'report')} in {out}{earlier}")
 
 
