@@ -87,6 +87,7 @@ def test_a_kill_or_a_full_disk_at_any_write_leaves_a_whole_version_live(store, h
         assert [version.is_intact for version in killed.versions()] == [True]
         killed.use(killed.add("mine", arm_model()))
         assert killed.find("mine").load().method.scaling[0, 0] == arm_model().method.scaling[0, 0]
+        assert not list(killed.home.rglob("*.partial"))
 
 
 def test_writers_at_once_get_numbers_of_their_own(store):

@@ -134,11 +134,15 @@ class ModelStore:
                 f"'{name}' cannot name a model. Give --name letters, digits, '.', '_' and '-'."
             )
         self._folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(".partial", ".", self._folder) as scratch:
-            written = Path(scratch, "model")
-            model.save(written)
-            checksum = _checksum(written)
-            with self._index.transaction() as connection:
+        with self._index.transaction() as connection:
+            # One writer at a time, so any scratch folder that is here now was left by a kill.
+            connection.execute("BEGIN IMMEDIATE")
+            for abandoned in self._folder.glob(".*.partial"):
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with tempfile.TemporaryDirectory(".partial", ".", self._folder) as scratch:
+                written = Path(scratch, "model")
+                model.save(written)
+                checksum = _checksum(written)
                 connection.execute(
                     "INSERT OR IGNORE INTO versions SELECT ?, coalesce(max(number), 0) + 1, ?, ?, ? "
                     "FROM versions WHERE name = ?",
