@@ -65,6 +65,11 @@ def test_a_changed_section_is_named_and_located(launcher):
     assert flags["packed-code"].offset == code.PointerToRawData
 
 
+def test_a_section_without_a_legible_name_goes_by_its_address(launcher):
+    launcher.sections[0].Name = b"u\xdb\x8a\x02"
+    assert flags_of(launcher.write())["rare-section-name"][0] == "section @0x1000"
+
+
 @pytest.mark.parametrize("tail", [b"", b"odd"])
 def test_the_checksum_is_the_one_that_pefile_computes(launcher, tail):
     changed = pefile.PE(data=bytes(launcher.write()) + b"more" + tail, fast_load=True)

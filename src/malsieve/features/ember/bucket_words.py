@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from malsieve.features.ember.hashing import buckets_of
 from malsieve.features.ember.layout import PLACES
-from malsieve.features.ember.phrases import counted, label, listed, section_name, shortened, without_imports
+from malsieve.features.ember.phrases import counted, listed, section_name, shortened, without_imports
 from malsieve.features.ember.record import Record
 from malsieve.features.ember.vector import hashed_keys
 from malsieve.formats.pe import Pe, Section
@@ -139,7 +139,7 @@ class BucketWords:
                 return f"has no section {name} that {_FLAG_WORDS[flag]}"
         elif missing := falling(_KNOWN_SECTIONS):
             return "has no section named " + listed(missing, "or")
-        names = listed(map(label, self.pe.sections))
+        names = listed(section.label for section in self.pe.sections)
         return f"its sections ({names}) lack a name that the model checks for" if names else "has no sections"
 
 

@@ -9,7 +9,6 @@ from malsieve.features.ember.pefile_warnings import kind_of
 from malsieve.features.ember.phrases import (
     counted,
     duration,
-    label,
     listed,
     moment,
     percent,
@@ -108,7 +107,7 @@ class PeWords:
     def sections(self, what: str) -> str:
         sections = self.pe.sections
         if what == "count" or not sections:
-            names = listed(map(label, sections))
+            names = listed(section.label for section in sections)
             return f"has {counted(len(sections), 'section')}" + (f": {names}" if names else "")
         if what == "unnamed":
             return f"has {counted(sum(not section.name for section in sections), 'unnamed section')}"
@@ -241,5 +240,5 @@ def _writable_code(sections: Sequence[Section]) -> str | None:
 
 def _which(sections: list[Section], quality: str) -> str:
     if len(sections) > 1:
-        return f"sections {listed(map(label, sections))} are {quality}"
+        return f"sections {listed(section.label for section in sections)} are {quality}"
     return f"{section_name(sections[0] if sections else None)} is {quality}"

@@ -1,6 +1,5 @@
 """Small pieces of English for `words`."""
 
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +7,6 @@ from malsieve.formats.pe import Pe, Section
 
 _LISTED = 4
 _LONGEST_QUOTE = 80
-_LEGIBLE = re.compile(r"[!-~]+ *")
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:
@@ -54,10 +52,5 @@ def without_imports(pe: Pe) -> str:
     return "imports nothing at load time"
 
 
-def label(section: Section) -> str:
-    """Its name, or its address where a packer has left the name blank or filled it with other data."""
-    return section.name if _LEGIBLE.fullmatch(section.name) else f"@{section.virtual_address:#x}"
-
-
 def section_name(section: Section | None) -> str:
-    return f"section {label(section)}" if section else "no section"
+    return f"section {section.label}" if section else "no section"

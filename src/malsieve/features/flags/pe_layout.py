@@ -58,7 +58,7 @@ class Image(NamedTuple):
     pe: Pe
 
     def section(self, wanted: Callable[[Section], object]) -> Hit | None:
-        return first(Hit(f"section {s.name}", s.span.start) for s in self.pe.sections if wanted(s))
+        return first(Hit(f"section {s.label}", s.span.start) for s in self.pe.sections if wanted(s))
 
     def holds_program(self, start: int) -> bool:
         data = self.sample.data
@@ -146,7 +146,7 @@ def _blank_code(image: Image) -> Hit | None:
 )
 def _packed_code(image: Image) -> Hit | None:
     sections = (s for s in image.pe.sections if s.executable)
-    return first(random_bytes(image.sample, s.span, f"section {s.name}") for s in sections)
+    return first(random_bytes(image.sample, s.span, f"section {s.label}") for s in sections)
 
 
 @FLAGS.flag("packer-section", "A section bears a packer's name", "T1027.002")
@@ -176,7 +176,7 @@ def _entry_in_data(image: Image) -> Hit | None:
 @FLAGS.flag("overlapping-sections", "Two sections claim the same memory")
 def _overlapping_sections(image: Image) -> Hit | None:
     return first(
-        Hit(f"sections {one.name} and {other.name}", other.span.start)
+        Hit(f"sections {one.label} and {other.label}", other.span.start)
         for one, other in pairwise(image.pe.sections)
         if one.virtual_address + one.virtual_size > other.virtual_address
     )

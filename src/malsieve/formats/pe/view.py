@@ -1,5 +1,6 @@
 """What is known of a PE file. Field names in `header` are pefile's, which are those of winnt.h."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -38,6 +39,11 @@ class Section(NamedTuple):
     @staticmethod
     def decode_name(raw: bytes) -> str:
         return raw.strip(b"\0").decode(errors="ignore")
+
+    @property
+    def label(self) -> str:
+        """Its name, or its address where a packer has left the name blank or filled it with other data."""
+        return self.name if re.fullmatch(r"[!-~]+ *", self.name) else f"@{self.virtual_address:#x}"
 
     @property
     def header(self) -> dict[str, int]:
