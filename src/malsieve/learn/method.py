@@ -110,7 +110,7 @@ class Method(ABC):
 
     @abstractmethod
     def save(self, folder: Path) -> None:
-        """Write JSON, LightGBM text or safetensors files: loading must run no code."""
+        """Write JSON or safetensors files: loading must run no code."""
 
     @classmethod
     @abstractmethod

@@ -41,7 +41,7 @@ def clamscan(options: argparse.Namespace) -> int:
         console.say(clamav_words.engine_version())
         return 0
     if (folder := options.move or options.copy) and not folder.is_dir():
-        raise MalsieveError(f"{folder} is no folder.")
+        raise MalsieveError(f"{folder} is no folder. Create it first.")
     if options.tempdir:
         os.environ["TMPDIR"] = options.tempdir
     with ExitStack() as stack:

@@ -108,5 +108,5 @@ def read_files(
     if not batches:
         raise MalsieveError(f"No file in {place.name} has '{set_name}' features: {listing(problems, 3)}.")
     if problems:
-        log.warning("Leaving out %d files without features: %s.", len(problems), listing(problems, 3))
+        log.warning("Leaving out files without features (%d): %s.", len(problems), listing(problems, 3))
     return pa.concat_tables(batches, promote_options="default")
