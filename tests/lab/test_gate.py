@@ -12,6 +12,7 @@ from malsieve.core.errors import MalsieveError
 from malsieve.lab import gate
 from malsieve.lab.calibration import calibrate
 from malsieve.lab.checks import record_of
+from malsieve.lab.clean_collection import forget_clean, remember_clean, remember_in_set
 from malsieve.lab.dataset import Dataset
 from malsieve.learn.manifest import Threshold
 from malsieve.learn.table import Table
@@ -28,7 +29,7 @@ def collection(launchers, tmp_path_factory):
     for path in launchers.values():
         shutil.copy(path, files)
     (files / "readme.txt").write_text("hello")
-    gate.remember_clean(home, [files], jobs=1)
+    remember_clean(home, [files], jobs=1)
     shutil.rmtree(files)
     return home
 
@@ -61,14 +62,14 @@ def test_forgotten_and_condemned_files_do_not_count(store, home, launchers):
     first, second = (
         hashlib.sha256(launchers[name].read_bytes()).hexdigest() for name in ("t64-arm", "w64-arm")
     )
-    gate.forget_clean(home, [first])
+    forget_clean(home, [first])
     Labels(home).set([(second, "malicious", "")])
     assert gate.try_model(home, "mine", arm_model()) == gate.Trial(checked=4, new_alarms=[], unchecked=[])
 
 
 def test_a_new_feature_set_is_read_from_the_files_that_are_unchanged(home, launchers, tmp_path):
     kept, changed, gone = (shutil.copy(launchers[name], tmp_path) for name in ("t32", "t64", "w32"))
-    gate.remember_in_set(home, [tmp_path], "ember", jobs=1)
+    remember_in_set(home, [tmp_path], "ember", jobs=1)
     shutil.copy(launchers["w64"], changed)
     Path(gone).unlink()
     trial = gate.try_model(home, "mine", noisy_model())

@@ -15,7 +15,7 @@ from malsieve.core.progress import Progress, silent
 from malsieve.detectors.model_layer import feature_set_of
 from malsieve.engine.walk import StrPath
 from malsieve.lab.checks import was_trained_on
-from malsieve.lab.gate import clean_scores, remember_in_set, trusted
+from malsieve.lab.clean_collection import clean_scores, remember_in_set, trusted
 from malsieve.lab.wording import percent
 from malsieve.learn.manifest import Manifest, Threshold
 from malsieve.learn.model import Model

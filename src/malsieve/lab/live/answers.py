@@ -7,7 +7,7 @@ from pathlib import Path
 
 from malsieve.core.errors import MalsieveError
 from malsieve.engine.extract import extract
-from malsieve.lab.gate import forget_clean
+from malsieve.lab.clean_collection import forget_clean
 from malsieve.lab.known_files import hashes_of, is_hash
 from malsieve.store.labels import Answer, Labels
 from malsieve.store.sightings import Sighting, Sightings, now
