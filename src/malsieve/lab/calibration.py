@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Change:
+class ThresholdChange:
     """One threshold, and the clean files that pass it."""
 
     before: Threshold | None
@@ -35,10 +35,10 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Refit:
     model: Model
     files: int
-    changes: dict[str, Change]  # `strict` and `loose`
+    changes: dict[str, ThresholdChange]  # `strict` and `loose`
 
 
 def calibrate(
@@ -50,7 +50,7 @@ def calibrate(
     jobs: int | None = None,
     progress: Progress = silent,
     keep: bool = True,
-) -> Calibration:
+) -> Refit:
     """Set the threshold at which the model flags for `rate`. With `keep`, the files join the collection."""
     manifest = model.manifest
     if manifest.target == "family":
@@ -80,13 +80,13 @@ def calibrate(
 
     fitted = _thresholds(manifest, partial(_refitted, scores, unseen), rate)
     changes = {
-        level: Change(before, fitted[level], passing(before), passing(fitted[level]))
+        level: ThresholdChange(before, fitted[level], passing(before), passing(fitted[level]))
         for level, before in (("strict", manifest.strict), ("loose", manifest.loose))
         if level in fitted
     }
     note = f"calibrated for {percent(rate)} false alarms on {len(scores):,} clean files"
     notes = (*(earlier for earlier in manifest.notes if not earlier.startswith("calibrated")), note)
-    return Calibration(model.with_manifest(**fitted, notes=notes), len(scores), changes)
+    return Refit(model.with_manifest(**fitted, notes=notes), len(scores), changes)
 
 
 def _thresholds(

@@ -12,7 +12,7 @@ from malsieve.store.home import default_home
 from malsieve.store.models import Located, ModelStore
 
 if TYPE_CHECKING:
-    from malsieve.lab.calibration import Calibration
+    from malsieve.lab.calibration import Refit
     from malsieve.learn.model import Model
 
 app = console.command()
@@ -84,7 +84,7 @@ def _save(home: Path, located: Located, model: "Model", out: Path | None, force:
     return str(version)
 
 
-def _say_changes(result: "Calibration") -> None:
+def _say_changes(result: "Refit") -> None:
     from malsieve.lab.wording import percent
 
     rows = []
