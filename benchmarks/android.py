@@ -8,10 +8,13 @@ times are CPU seconds, and are shown for the apps with at least 1 MB of DEX.
 
 import argparse
 import json
+import statistics
 import subprocess
-import time
 import tracemalloc
 from pathlib import Path
+
+from tables import header, row
+from timing import cpu_seconds
 
 from malsieve.features.sets.android import extract
 from malsieve.formats.android.app import read_app
@@ -74,12 +77,7 @@ def our_facts(data: bytes) -> dict[str, object]:
 
 
 def our_seconds(data: bytes) -> float:
-    times = []
-    for _ in range(5):
-        start = time.process_time()
-        extract(Sample(data))
-        times.append(time.process_time() - start)
-    return sorted(times)[2]
+    return statistics.median(cpu_seconds(lambda: extract(Sample(data))))
 
 
 def our_peak_memory(data: bytes) -> int:
@@ -98,7 +96,7 @@ def main() -> None:
     paths = sorted(arguments.apps.rglob("*.apk"))
     answers = subprocess.run([arguments.peer, "-c", PEER, *paths], stdout=subprocess.PIPE, check=True).stdout
 
-    print("| App | DEX | androguard | malsieve | Ratio | Peak memory / DEX |\n" + "| --- " * 6 + "|")
+    header("App", "DEX", "androguard", "malsieve", "Ratio", "Peak memory / DEX")
     differences = {}
     for path, (peer_seconds, theirs) in zip(paths, map(json.loads, answers.splitlines()), strict=True):
         data = path.read_bytes()
@@ -106,10 +104,13 @@ def main() -> None:
             differences[path.name] = differing
         if (dex_size := read_app(Sample(data)).code.size) >= 1e6:
             seconds = our_seconds(data)
-            print(
-                f"| {path.stem[:60]} | {dex_size / 1e6:.1f} MB | {peer_seconds:.2f} s"
-                f" | {seconds * 1e3:.0f} ms | {peer_seconds / seconds:.0f}x"
-                f" | {our_peak_memory(data) / dex_size:.1f} |"
+            row(
+                path.stem[:60],
+                f"{dex_size / 1e6:.1f} MB",
+                f"{peer_seconds:.2f} s",
+                f"{seconds * 1e3:.0f} ms",
+                f"{peer_seconds / seconds:.0f}x",
+                f"{our_peak_memory(data) / dex_size:.1f}",
             )
     print(f"\n{len(paths) - len(differences)} of {len(paths)} apps agree on every value.")
     for name, facts in differences.items():

@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tables import header, row
+
 from malsieve import Scanner
 
 
@@ -24,7 +26,7 @@ def main() -> None:
         )
         with Scanner(rules=hashes, home=home) as scanner:
             reports = list(scanner.scan_all(sorted(folder.iterdir())))
-    print("| File | Hash found | Verdict | Where, or what was said |\n| --- | --- | --- | --- |")
+    header("File", "Hash found", "Verdict", "Where, or what was said")
     found = 0
     for report in reports:
         places = [part.path.removeprefix(report.path) for part in report.walk() if part.sha256 == digest]
@@ -33,7 +35,7 @@ def main() -> None:
         ]
         found += bool(places)
         remark = f"`{min(places, key=len)[-50:] or '(itself)'}`" if places else "; ".join(notes)
-        print(f"| {Path(report.path).name} | {'yes' if places else 'no'} | {report.verdict} | {remark} |")
+        row(Path(report.path).name, "yes" if places else "no", report.verdict, remark)
     print(f"\nmalsieve finds {found} of {len(reports)}; clamscan finds {peer.stdout.count(' FOUND')}.")
 
 

@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 
 from distributed import LocalCluster
-from timing import MALSIEVE, header, seconds, use_new_store, versus
+from tables import header
+from timing import MALSIEVE, seconds, use_new_store, versus
 
 
 def main() -> None:

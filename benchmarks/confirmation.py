@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from tables import header, row
 
 from malsieve import Scanner
 from malsieve.store.home import default_home
@@ -39,11 +40,7 @@ def share(flagged: np.ndarray) -> str:
 for clean in map(Path, sys.argv[1:]):
     passed = passing(clean)
     print(f"\n{clean}: {len(passed[WITNESS, 'loose'])} files\n")
-    print(
-        f"| Clean files past | Alone | And {WITNESS}, loose | And {WITNESS}, strict |",
-        "| --- " * 4 + "|",
-        sep="\n",
-    )
+    header("Clean files past", "Alone", f"And {WITNESS}, loose", f"And {WITNESS}, strict")
     for (model, level), flagged in passed.items():
         both = (share(flagged & passed[WITNESS, other]) for other in ("loose", "strict"))
-        print(f"| {model}, {level} | {share(flagged)} |", " | ".join(both), "|")
+        row(f"{model}, {level}", share(flagged), *both)

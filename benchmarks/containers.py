@@ -22,6 +22,8 @@ from email.message import EmailMessage
 from pathlib import Path
 from typing import NamedTuple
 
+from tables import header, row
+
 KINDS = {"wheels": "*.whl", "npm tarballs": "*.tgz", "debs": "*.deb"}
 CLAMSCAN_LIMITS = ["--max-filesize=2000M", "--max-scansize=4000M", "--max-files=0", "--max-scantime=0"]
 MB = 1_000_000
@@ -85,6 +87,10 @@ class Run(NamedTuple):
     megabytes: float
     output: bytes
 
+    @property
+    def cells(self) -> tuple[str, str]:
+        return f"{self.seconds:.2f} ({self.cpu_seconds:.2f})", f"{self.megabytes:.0f}"
+
 
 def run(command: list[str | Path], home: Path) -> Run:
     environment = {**os.environ, "MALSIEVE_HOME": str(home), "MALSIEVE_OFFLINE": "1"}
@@ -99,17 +105,19 @@ def unpacked(report: dict) -> int:
     return sum((member["size"] or 0) + unpacked(member) for member in report["members"])
 
 
-def compare(label: str, paths: list[Path], work: Path) -> str:
+def compare(label: str, paths: list[Path], work: Path) -> None:
     hashes = work / "list.hsb"
     ours = run([sys.executable, "-m", "malsieve", "scan", "--json", "-j1", "--rules", hashes, *paths], work)
     theirs = run(["clamscan", "--quiet", "-d", hashes, *CLAMSCAN_LIMITS, *paths], work)
     reports = [json.loads(line) for line in ours.output.splitlines()]
     assert len(reports) == len(paths)
-    return (
-        f"| {label} | {sum(path.stat().st_size for path in paths) / MB:.1f} "
-        f"| {sum(map(unpacked, reports)) / MB:.0f} "
-        + "".join(f"| {r.seconds:.2f} ({r.cpu_seconds:.2f}) | {r.megabytes:.0f} " for r in (ours, theirs))
-        + f"| {theirs.seconds / ours.seconds:.1f}x |"
+    row(
+        label,
+        f"{sum(path.stat().st_size for path in paths) / MB:.1f}",
+        f"{sum(map(unpacked, reports)) / MB:.0f}",
+        *ours.cells,
+        *theirs.cells,
+        f"{theirs.seconds / ours.seconds:.1f}x",
     )
 
 
@@ -131,11 +139,11 @@ def main() -> None:
         )
         warm_up = [path for small, _ in sets.values() for path in small]
         run([sys.executable, "-m", "malsieve", "scan", "--rules", work / "list.hsb", *warm_up], work)
-        print("| Input | MB | MB unpacked | malsieve s (CPU s) | MB of memory ", end="")
-        print("| clamscan s (CPU s) | MB of memory | Speed-up |\n" + "| --- " * 8 + "|")
+        costs = ("malsieve s (CPU s)", "MB of memory", "clamscan s (CPU s)", "MB of memory")
+        header("Input", "MB", "MB unpacked", *costs, "Speed-up")
         for kind, (small, whole) in sets.items():
-            print(compare(f"{kind}, 1x", small, work), flush=True)
-            print(compare(f"{kind}, 10x", whole, work), flush=True)
+            compare(f"{kind}, 1x", small, work)
+            compare(f"{kind}, 10x", whole, work)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ import time
 from dataclasses import replace
 
 import numpy as np
+from tables import header, row
 
 from malsieve.lab.loading import load
 from malsieve.lab.replay import Terms, replay
@@ -68,14 +69,13 @@ def described(name, terms, setup):
 
 
 def accuracy(data, runs, seeds):
-    print(
-        f"| Strategy | Labels a period | Mean F1 | Range | From {UNTUNED_FROM} | False positives | Missed |"
+    header(
+        "Strategy", "Labels a period", "Mean F1", "Range", f"From {UNTUNED_FROM}", "False positives", "Missed"
     )
-    print("| --- " * 7 + "|")
     for name, terms, setup in runs:
         replays = [replay(data, name, terms, replace(setup, seed=seed)) for seed in range(seeds)]
         means, periods = [each.mean_f1 for each in replays], [p for each in replays for p in each.periods]
-        cells = (
+        row(
             f"`{described(name, terms, setup)}`",
             f"{np.mean([period.labels for period in periods]):,.0f}",
             f"{np.mean(means):.4f}",
@@ -84,7 +84,6 @@ def accuracy(data, runs, seeds):
             f"{np.nanmean([period.fpr for period in periods]):.2%}",
             f"{np.nanmean([period.fnr for period in periods]):.1%}",
         )
-        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def seconds(work):
@@ -105,13 +104,13 @@ def speed(path, samples=1_000_000, references=10_000, looped=2_000):
         "numpy": lambda: [np.mean(reference >= value) for value in values[:looped]],
     }
     ours = min(seconds(lambda: p_values(reference, values)) for _ in range(3))
-    print("| Work | malsieve | Peer | Ratio |\n| --- | --- | --- | --- |")
+    header("Work", "malsieve", "Peer", "Ratio")
     for name, loop in loops.items():
         theirs = seconds(loop) * samples / looped
-        print(f"| 10⁶ p-values; a {name} loop | {ours:.3f} s | {theirs:.1f} s | {theirs / ours:.0f}x |")
+        row(f"10⁶ p-values; a {name} loop", f"{ours:.3f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}x")
     command = [sys.executable, "-m", "malsieve", "replay", path, "--train-until", ANDROID.train_until]
     whole = seconds(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
-    print(f"| `replay`, 60 months of `auto` at 200 labels | {whole:.1f} s | | |")
+    row("`replay`, 60 months of `auto` at 200 labels", f"{whole:.1f} s", "", "")
 
 
 def main():

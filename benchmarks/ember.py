@@ -18,6 +18,7 @@ import timeit
 from pathlib import Path
 
 import numpy as np
+from tables import header, row
 
 RECORDS = 200
 
@@ -131,15 +132,15 @@ def main():
     peer = run_thrember(options.peer, job)
 
     size = megabytes_of(chosen)
-    print("| What | malsieve | thrember | Ratio |\n| --- | --- | --- | --- |")
+    header("What", "malsieve", "thrember", "Ratio")
     for what, work, unit, key in (
         (f"Features and score, {len(chosen)} files, {size:.0f} MB", size, "MB/s", "seconds"),
         ("JSON Lines, beside thrember's loader", RECORDS, "records/s", "loader"),
         ("JSON Lines, beside that loader without its file writes", RECORDS, "records/s", "bare"),
     ):
-        rates = " | ".join(f"{work / side[key]:,.1f} {unit}" for side in (ours, peer))
-        print(f"| {what} | {rates} | {peer[key] / ours[key]:.1f}x |")
-    print(f"| Features and score, all {len(paths)} files | {megabytes_of(paths) / whole:,.1f} MB/s | | |")
+        rates = (f"{work / side[key]:,.1f} {unit}" for side in (ours, peer))
+        row(what, *rates, f"{peer[key] / ours[key]:.1f}x")
+    row(f"Features and score, all {len(paths)} files", f"{megabytes_of(paths) / whole:,.1f} MB/s", "", "")
 
     equal = np.isclose(ours["vectors"], peer["vectors"], rtol=1e-4, atol=0).all(axis=1)
     print(f"\nEqual vectors: {equal.sum()} of {len(equal)}.", end=" ")

@@ -10,6 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tables import header, row
+
 from malsieve import Scanner
 from malsieve.core.report import Level
 from malsieve.lab.installing import read_models
@@ -25,10 +27,8 @@ def measure(line_up: str, home: Path, corpus: Path) -> list[str]:
         for folder in sorted(corpus.iterdir()):
             reports = list(scanner.scan_all(folder))
             counts = Counter(report.verdict for report in reports)
-            cells = " | ".join(
-                f"{counts[verdict]} ({counts[verdict] / len(reports):.1%})" for verdict in COUNTED
-            )
-            print(f"| {line_up} | {folder.name} | {len(reports)} | {cells} |", flush=True)
+            cells = (f"{counts[verdict]} ({counts[verdict] / len(reports):.1%})" for verdict in COUNTED)
+            row(line_up, folder.name, len(reports), *cells)
             for report in (report for report in reports if report.verdict.is_flagged):
                 evidence = (item for part in report.walk() for item in part.evidence)
                 layers = sorted({item.layer for item in evidence if item.level is not Level.NOTE})
@@ -41,7 +41,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("ember2024")
     arguments = parser.parse_args()
-    print(f"| Models | Type | Files | {' | '.join(COUNTED)} |\n{'| --- ' * 6}|")
+    header("Models", "Type", "Files", *COUNTED)
     with tempfile.TemporaryDirectory() as folder:
         store = ModelStore(Path(folder))
         flagged = measure("shipped only", store.home, arguments.corpus)

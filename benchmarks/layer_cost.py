@@ -8,6 +8,8 @@ The first round with the layers pays for their imports and their models, as each
 import sys
 import time
 
+from tables import header, row
+
 from malsieve.core.limits import Limits
 from malsieve.detectors.layer import Layer, Settings
 from malsieve.detectors.layers import LAYERS
@@ -33,7 +35,7 @@ def seconds(examiner: Examiner, source) -> float:
 
 for source in sources:
     seconds(without, source)
-print("| Round | Without | With | Added |\n| --- | --- | --- | --- |")
+header("Round", "Without", "With", "Added")
 for number in (1, 2):
     # File by file, so that both meet the same load; in turns, so that neither always finds the cache warm.
     times = [
@@ -41,4 +43,4 @@ for number in (1, 2):
         for source, turn in zip(sources, (1, -1) * len(sources), strict=False)
     ]
     before, after = map(sum, zip(*times, strict=True))
-    print(f"| {number} | {before:.2f} s | {after:.2f} s | {after / before - 1:.1%} |")
+    row(number, f"{before:.2f} s", f"{after:.2f} s", f"{after / before - 1:.1%}")

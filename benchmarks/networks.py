@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from tables import header, row
 
 from malsieve.lab.dataset import Dataset
 from malsieve.lab.feature_sets import reproducible
@@ -24,15 +25,6 @@ from malsieve.learn.selection import select_features
 from malsieve.store import compilers
 
 
-def heading(*cells: str) -> None:
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(f"{c:.4f}" if isinstance(c, float) else str(c) for c in cells), "|", flush=True)
-
-
 def scores(method: str, past: Dataset, future: Dataset, **lesson: object) -> np.ndarray:
     fitted = METHODS[method].fit(past.table, Lesson(past.labels.astype(np.intp), **lesson))
     return fitted.score(future.table)[:, 0]
@@ -42,7 +34,7 @@ def normalisation(path: Path) -> None:
     """Three random folds, since the table has no dates."""
     data = load(path)
     folds = list(StratifiedKFold(3, shuffle=True, random_state=0).split(data.labels, data.labels))
-    heading("Method", "Options", "AUC", "Recall at 1%")
+    header("Method", "Options", "AUC", "Recall at 1%")
     for method, options in (
         ("deepnet", {}),
         ("deepnet", {"autoencoder": "0"}),
@@ -64,7 +56,7 @@ def normalisation(path: Path) -> None:
 def autoencoder(path: Path) -> None:
     data = reproducible(load(path))
     past, future = data.until("2016"), data.since("2017")
-    heading("Autoencoder passes", "AUC", "Recall at 1%", "Recall at 0.1%")
+    header("Autoencoder passes", "AUC", "Recall at 1%", "Recall at 0.1%")
     for passes in ("1", "0"):
         result = future.labels, scores("deepnet", past, future, options={"autoencoder": passes})
         row(passes, roc_auc(*result), recall_at(*result, 0.01), recall_at(*result, 0.001))
@@ -83,7 +75,7 @@ def flagnet(path: Path) -> None:
         "Logistic regression": LogisticRegression().fit(seen, past.labels).decision_function(unseen),
         **{f"flagnet, seed {s}": scores("flagnet", past, future, features=flags, seed=s) for s in range(3)},
     }
-    heading("Method", "AUC", "95% interval", "Recall at 1%")
+    header("Method", "AUC", "95% interval", "Recall at 1%")
     for name, result in results.items():
         interval = "{:.4f} to {:.4f}".format(*auc_interval(future.labels, result))
         row(name, roc_auc(future.labels, result), interval, recall_at(future.labels, result, 0.01))
@@ -91,7 +83,7 @@ def flagnet(path: Path) -> None:
 
 def codenet(builds: Path) -> None:
     """Telling zlib from ten other programs: at optimisation levels, then with a compiler, never seen."""
-    heading("Method", "Feature set", "AUC, new levels", "AUC, new compiler")
+    header("Method", "Feature set", "AUC, new levels", "AUC, new compiler")
     for method, feature_set, options in (
         *(
             ("codenet", name, {"unit": unit})

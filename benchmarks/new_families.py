@@ -11,6 +11,7 @@ import logging
 from collections import Counter
 
 import numpy as np
+from tables import header, row
 
 from malsieve.lab.feature_sets import reproducible
 from malsieve.lab.loading import load
@@ -37,11 +38,11 @@ def main() -> None:
         answers = np.array([model.families(scores), named_families(model, later.table, scores)])
         caught.append((answers == UNKNOWN)[:, is_new].mean(axis=1))
         accuracy.append((answers == later.families)[:, ~is_new].mean(axis=1))
-    print("| `unknown` by | New families called `unknown` | Accuracy on known ones |\n| --- | --- | --- |")
+    header("`unknown` by", "New families called `unknown`", "Accuracy on known ones")
     for rule, *figures in zip(
         ("Score", "Score or distance"), np.mean(caught, 0), np.mean(accuracy, 0), strict=True
     ):
-        print(f"| {rule} | {figures[0]:.1%} | {figures[1]:.1%} |")
+        row(rule, f"{figures[0]:.1%}", f"{figures[1]:.1%}")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tables import header, row
+
 from malsieve import Scanner
 
 
@@ -22,10 +24,10 @@ def main() -> None:
             if report.gaps:
                 unread[kind] += 1
                 print(report.gaps[0].reason, report.gaps[0].detail, file=sys.stderr)
-    print("| Kind | Files | With a gap |\n| --- | --- | --- |")
+    header("Kind", "Files", "With a gap")
     for kind, count in files.most_common():
-        print(f"| {kind} | {count:,} | {unread[kind]} |")
-    print(f"| all | {files.total():,} | {unread.total()} ({unread.total() / files.total():.2%}) |")
+        row(kind, f"{count:,}", unread[kind])
+    row("all", f"{files.total():,}", f"{unread.total()} ({unread.total() / files.total():.2%})")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from timing import header, row
+from tables import header, row
 
 from malsieve import Level, Scanner
 

@@ -13,17 +13,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import (
-    MALSIEVE,
-    header,
-    peak_megabytes,
-    row,
-    seconds,
-    small_files,
-    two_signatures,
-    use_new_store,
-    versus,
-)
+from tables import header, row
+from timing import MALSIEVE, peak_megabytes, seconds, small_files, two_signatures, use_new_store, versus
 
 import malsieve
 

@@ -23,7 +23,8 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-from timing import MALSIEVE, header, row, two_signatures, use_new_store, versus
+from tables import header, row
+from timing import MALSIEVE, two_signatures, use_new_store, versus
 
 import malsieve
 

@@ -1,4 +1,4 @@
-"""What the benchmarks of whole commands share."""
+"""Timing and set-up that the benchmarks share."""
 
 import hashlib
 import os
@@ -8,8 +8,11 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+import timeit
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+
+from tables import row
 
 MALSIEVE = str(Path(sys.executable).with_name("malsieve"))
 _FAILURE = re.compile(rb"^(error|Traceback|Usage)", re.IGNORECASE | re.MULTILINE)  # a skipped rule is none
@@ -25,6 +28,11 @@ def seconds(command: Sequence[object], runs: int = 3) -> float:
         if done.returncode not in (0, 1, 2, 3) or _FAILURE.search(done.stderr):
             sys.exit(f"{command[0]} failed: {done.stderr.decode()}")
     return statistics.median(times[1:])
+
+
+def cpu_seconds(work: Callable[[], object], runs: int = 5) -> list[float]:
+    """Of each run, in this process."""
+    return timeit.repeat(work, "gc.enable()", time.process_time, repeat=runs, number=1)
 
 
 def peak_megabytes(command: Sequence[object]) -> float:
@@ -64,15 +72,6 @@ def small_files(folder: Path, count: int, donors: Iterable[Path]) -> Path:
         )
         file.write_bytes(original.read_bytes() + b"\n%d" % number)
     return folder
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells: str) -> None:
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def versus(what: str, ours: float, peer_name: str, peer: float) -> None:

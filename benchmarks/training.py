@@ -18,6 +18,8 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+from tables import header, row
+
 SPLIT = date(2017, 1, 1)
 NOT_IN_APPS = ("used-permission:", "restricted-api:", "url:")  # `train` leaves these out
 
@@ -102,18 +104,12 @@ def tenfold(data, path):
 
 
 def report(costs):
-    print("| | Seconds | CPU seconds | Peak MB | Recall at 1% |\n| --- | --- | --- | --- | --- |")
+    header("", "Seconds", "CPU seconds", "Peak MB", "Recall at 1%")
     for name, cost in costs.items():
         recall = json.loads(cost.output)["recall_at_1pct"]
-        print(
-            f"| {name} | {cost.seconds:.1f} | {cost.cpu_seconds:.1f} | {cost.megabytes:.0f} | {recall:.3f} |"
-        )
+        row(name, f"{cost.seconds:.1f}", f"{cost.cpu_seconds:.1f}", f"{cost.megabytes:.0f}", f"{recall:.3f}")
     first, second = costs.values()
-    print(
-        "| Ratio | {:.2f} | {:.2f} | {:.2f} | |".format(
-            *(b / a for a, b in zip(first[:3], second[:3], strict=True))
-        )
-    )
+    row("Ratio", *(f"{b / a:.2f}" for a, b in zip(first[:3], second[:3], strict=True)), "")
 
 
 def main():

@@ -5,27 +5,19 @@ python benchmarks/trees.py EMBER2024_PE.model VECTORS.parquet
 
 import argparse
 import tempfile
-import time
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import pyarrow.parquet
+from tables import header
+from timing import cpu_seconds
 
 from malsieve.learn.model import Model
 from malsieve.learn.table import Table
 from malsieve.store.ember2024 import releases_at
 
 BATCH = 20_000
-
-
-def least_time(work, repeats: int) -> float:
-    def once() -> float:
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-    return min(once() for _ in range(repeats))
 
 
 def main() -> None:
@@ -56,10 +48,10 @@ def main() -> None:
                 lambda: theirs.predict(row, pred_contrib=True, num_threads=1),
             ),
         }
-        print("| Job | malsieve | LightGBM | Ratio |\n| --- | --- | --- | --- |")
+        header("Job", "malsieve", "LightGBM", "Ratio")
         for job, pair in jobs.items():
-            own, peer = (least_time(work, 5) for work in pair)
-            print(f"| {job} | {own * 1000:,.2f} ms | {peer * 1000:,.2f} ms | {peer / own:.1f}x |")
+            own, peer = (min(cpu_seconds(work)) for work in pair)
+            row(job, f"{own * 1000:,.2f} ms", f"{peer * 1000:,.2f} ms", f"{peer / own:.1f}x")
     print(f"\nThe largest difference in score, over {len(vectors):,} files, is {difference:.1e}.")
 
 
