@@ -16,7 +16,7 @@ from random import Random
 from typing import NamedTuple
 
 import numpy as np
-from pe_starter import project_of
+from clean_corpus import project_of
 
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.lab.dataset import Dataset

@@ -80,6 +80,11 @@ def gather(line: str, out: Path) -> str:
     return f"{len(chosen):4} {line}"
 
 
+def project_of(path: str) -> str:
+    """`numpy-1.11.3-win32__...` is of `numpy`, as its other versions are."""
+    return re.split(r"-\d|__", Path(path).name)[0].lower()
+
+
 def drop_repeats(out: Path, others: list[Path]) -> None:
     """Packages bundle the same runtime libraries. Keep one of each, and none that another corpus has."""
     seen = {hashlib.sha256(path.read_bytes()).digest() for other in others for path in other.glob("*/*")}

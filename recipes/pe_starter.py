@@ -7,13 +7,13 @@ TABLES holds pe-brazil, pe-clamp, pe-figshare and pe-virusshare as Parquet: see 
 """
 
 import argparse
-import re
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import pandas as pd
+from clean_corpus import project_of
 
 from malsieve.engine.extract import extract
 from malsieve.lab import checks
@@ -74,11 +74,6 @@ def read_rows(tables: Path, corpus: Path) -> pd.DataFrame:
         group=pd.factorize(rows.project.fillna(lookalike))[0],
         is_program=rows.Characteristics.astype(int) & DLL == 0,
     )
-
-
-def project_of(path: str) -> str:
-    """`numpy-1.11.3-win32__...` is of `numpy`, as its other versions are."""
-    return re.split(r"-\d|__", Path(path).name)[0].lower()
 
 
 def distinct(rows: pd.DataFrame) -> pd.DataFrame:
