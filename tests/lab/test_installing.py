@@ -12,7 +12,7 @@ import pytest
 
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.features.sets import FEATURE_SETS
-from malsieve.lab import installing
+from malsieve.lab import ember_updates, installing
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.methods.bayes import Bayes
 from malsieve.store import ember2024
@@ -39,7 +39,7 @@ def hub(tmp_path, monkeypatch):
     folder.mkdir(parents=True)
     for release in releases:
         (folder / release.file_name).write_bytes(content)
-    for module in (ember2024, installing):
+    for module in (ember2024, ember_updates, installing):
         monkeypatch.setattr(module, "RELEASES", releases)
     with serving(tmp_path) as (url, asked):
         monkeypatch.setenv("HF_ENDPOINT", url)
@@ -49,8 +49,8 @@ def hub(tmp_path, monkeypatch):
 
 
 def first_scan(home, progress=lambda *_: None):
-    if installing.ember_is_due(home):
-        installing.fetch_ember_for_scan(home, progress)
+    if ember_updates.ember_is_due(home):
+        ember_updates.fetch_ember_for_scan(home, progress)
     return NEEDED & ModelStore(home).live().keys()
 
 
@@ -68,7 +68,7 @@ def test_offline_forbids_every_download(hub, home, monkeypatch):
     monkeypatch.setenv("MALSIEVE_OFFLINE", "1")
     assert first_scan(home) == set()
     with pytest.raises(MalsieveError, match="MALSIEVE_OFFLINE"):
-        list(installing.fetch_ember(home))
+        list(ember_updates.fetch_ember(home))
     with pytest.raises(MalsieveError, match="MALSIEVE_OFFLINE"):
         installing.read_models(os.environ["HF_ENDPOINT"])
     assert hub[1] == []
@@ -92,14 +92,14 @@ def test_a_failure_is_one_line_and_no_new_try_for_a_day(hub, home, caplog, spoil
     (warning,) = caplog.messages
     assert message in warning
     (stamp,) = (home / "cache").iterdir()
-    os.utime(stamp, (0, stamp.stat().st_mtime - installing.RETRY_AFTER - 1))
+    os.utime(stamp, (0, stamp.stat().st_mtime - ember_updates.RETRY_AFTER - 1))
     assert first_scan(home) == NEEDED
 
 
 def test_it_gives_up_where_the_name_look_up_hangs(hub, home, caplog, monkeypatch):
     over = threading.Event()
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: over.wait() and [])
-    monkeypatch.setattr(installing, "FIRST_ANSWER", 0.05)
+    monkeypatch.setattr(ember_updates, "FIRST_ANSWER", 0.05)
     assert first_scan(home) == set()
     over.set()
     assert "no answer in 0.05 s" in caplog.text
@@ -110,7 +110,7 @@ def test_update_mends_damage_and_leaves_a_calibrated_version_live(hub, home):
     first_scan(home)
     store.use(store.add("ember-pe", store.find("ember-pe").load().with_manifest(notes=("calibrated",))))
     (store.find("ember-elf").folder / "trees.safetensors").write_bytes(b"")
-    assert list(map(str, installing.fetch_ember(home))) == ["ember-elf@1"]
+    assert list(map(str, ember_updates.fetch_ember(home))) == ["ember-elf@1"]
     assert store.find("ember-elf").is_intact
 
 

@@ -9,6 +9,7 @@ from malsieve.cli import console
 from malsieve.cli.arguments import local_path
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.lab import installing
+from malsieve.lab.ember_updates import fetch_ember
 from malsieve.store.ember2024 import RELEASES
 from malsieve.store.home import default_home
 from malsieve.store.models import Located, ModelStore, shipped_models
@@ -42,7 +43,7 @@ def update(force: Force = False, json: console.JsonFlag = False) -> None:
     fetched: list[Located] = []
     try:
         with console.progress_bar() as progress:
-            fetched.extend(installing.fetch_ember(default_home(), progress))
+            fetched.extend(fetch_ember(default_home(), progress))
     except MalsieveError as error:
         _go_live(fetched, force, json)
         raise MalsieveError(f"{error} With a copy at hand, run `malsieve models add FOLDER`.") from error
