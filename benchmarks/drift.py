@@ -13,9 +13,9 @@ from dataclasses import replace
 import numpy as np
 from tables import header, row
 
-from malsieve.lab.loading import load
-from malsieve.lab.replay import Terms, replay
-from malsieve.lab.strategy import Setup
+from malsieve.lab.data.loading import load
+from malsieve.lab.replay.run import Terms, replay
+from malsieve.lab.replay.strategy import Setup
 from malsieve.learn.conformal.pvalues import p_values
 
 ANDROID = Terms("2012-12")

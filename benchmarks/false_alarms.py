@@ -14,7 +14,7 @@ from tables import header, row
 
 from malsieve import Scanner
 from malsieve.core.report import Level
-from malsieve.lab.installing import read_models
+from malsieve.lab.models.installing import read_models
 from malsieve.store.models import ModelStore
 
 COUNTED = ("malicious", "suspicious", "incomplete")

@@ -19,8 +19,8 @@ import numpy as np
 from malsieve.detectors.layers.gibberish import Gibberish
 from malsieve.engine.reading import opened
 from malsieve.engine.walk import walk
-from malsieve.lab.dataset import CLEAN, MALICIOUS
-from malsieve.lab.loading import load
+from malsieve.lab.data.dataset import CLEAN, MALICIOUS
+from malsieve.lab.data.loading import load
 from malsieve.learn.metrics import roc_auc
 from malsieve.learn.table import Table
 from malsieve.learn.text.characters import Characters

@@ -14,9 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 from tables import header, row
 
-from malsieve.lab.dataset import Dataset
-from malsieve.lab.feature_sets import reproducible
-from malsieve.lab.loading import load
+from malsieve.lab.data.dataset import Dataset
+from malsieve.lab.data.feature_sets import reproducible
+from malsieve.lab.data.loading import load
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods import METHODS

@@ -13,9 +13,9 @@ from collections import Counter
 import numpy as np
 from tables import header, row
 
-from malsieve.lab.feature_sets import reproducible
-from malsieve.lab.loading import load
-from malsieve.lab.training import Plan, train
+from malsieve.lab.data.feature_sets import reproducible
+from malsieve.lab.data.loading import load
+from malsieve.lab.training.train import Plan, train
 from malsieve.learn.conformal.carried import named_families
 from malsieve.learn.model import UNKNOWN
 

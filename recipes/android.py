@@ -14,12 +14,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from malsieve.lab.android_tuning import TREE_OPTIONS, forward_weights, train_tuned
-from malsieve.lab.dataset import CLEAN, MALICIOUS, Dataset
-from malsieve.lab.feature_sets import reproducible
-from malsieve.lab.loading import load
-from malsieve.lab.training import Plan
-from malsieve.lab.unwanted import is_unwanted, with_unwanted
+from malsieve.lab.data.dataset import CLEAN, MALICIOUS, Dataset
+from malsieve.lab.data.feature_sets import reproducible
+from malsieve.lab.data.loading import load
+from malsieve.lab.training.android_tuning import TREE_OPTIONS, forward_weights, train_tuned
+from malsieve.lab.training.train import Plan
+from malsieve.lab.training.unwanted import is_unwanted, with_unwanted
 from malsieve.learn.manifest import Threshold
 from malsieve.learn.method import Lesson, Method
 from malsieve.learn.methods import METHODS

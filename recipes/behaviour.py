@@ -19,8 +19,8 @@ import numpy as np
 from clean_corpus import project_of
 
 from malsieve.features.sets import FEATURE_SETS
-from malsieve.lab.dataset import Dataset
-from malsieve.lab.loading import load
+from malsieve.lab.data.dataset import Dataset
+from malsieve.lab.data.loading import load
 from malsieve.learn.conformal.calibration import HeldOut
 from malsieve.learn.conformal.carried import calibrated
 from malsieve.learn.manifest import Columns, Manifest, Provenance

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from malsieve.lab.loading import load
+from malsieve.lab.data.loading import load
 from malsieve.learn.hmm.training import Trainer
 from malsieve.learn.method import Lesson
 from malsieve.store import compilers

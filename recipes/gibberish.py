@@ -14,9 +14,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from malsieve.lab.dataset import CLEAN, Dataset
-from malsieve.lab.loading import load
-from malsieve.lab.training import Plan, train
+from malsieve.lab.data.dataset import CLEAN, Dataset
+from malsieve.lab.data.loading import load
+from malsieve.lab.training.train import Plan, train
 from malsieve.learn.model import Model
 from malsieve.learn.table import Table
 from malsieve.store.models import SHIPPED

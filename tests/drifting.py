@@ -3,7 +3,7 @@
 import numpy as np
 
 from malsieve.core.features import Features
-from malsieve.lab.dataset import Dataset
+from malsieve.lab.data.dataset import Dataset
 from malsieve.learn.table import Table
 
 

@@ -12,7 +12,7 @@ from malsieve.core.report import Level
 from malsieve.detectors.layer import Missing, Settings
 from malsieve.detectors.layers.models import model_layers, prepare
 from malsieve.formats.sample import Sample
-from malsieve.lab.installing import read_models
+from malsieve.lab.models.installing import read_models
 from malsieve.learn.manifest import Threshold
 from malsieve.store.models import ModelStore
 from tests.small_models import arm_model, noisy_model, quiet_model

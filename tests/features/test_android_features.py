@@ -3,7 +3,7 @@ import pytest
 from malsieve.features.android.flags import FLAGS
 from malsieve.features.sets.android import describe, extract
 from malsieve.formats.sample import Sample
-from malsieve.lab.loading import load
+from malsieve.lab.data.loading import load
 from tests.android_apps import apk, app_with, archive, dex, jar_signature, manifest, patched
 
 LAUNCHER = """<activity a:name=".Main"><intent-filter>

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from malsieve.core.features import Features
-from malsieve.lab.android_tuning import TREE_OPTIONS, forward_weights, train_tuned
-from malsieve.lab.dataset import Dataset
-from malsieve.lab.training import Plan, train
-from malsieve.lab.unwanted import with_unwanted
+from malsieve.lab.data.dataset import Dataset
+from malsieve.lab.training.android_tuning import TREE_OPTIONS, forward_weights, train_tuned
+from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.unwanted import with_unwanted
 from malsieve.learn.table import Table
 
 

@@ -12,10 +12,10 @@ from malsieve.core.errors import MalsieveError
 from malsieve.core.features import Features
 from malsieve.engine.extract import Extracted
 from malsieve.engine.walk import walk
-from malsieve.lab import extraction
-from malsieve.lab.feature_file import write_features
-from malsieve.lab.loading import load, read
-from malsieve.lab.sources.labelling import apply_sheets, label_by_folder
+from malsieve.lab.data import extraction
+from malsieve.lab.data.feature_file import write_features
+from malsieve.lab.data.loading import load, read
+from malsieve.lab.data.sources.labelling import apply_sheets, label_by_folder
 
 NONE = (None, None)
 

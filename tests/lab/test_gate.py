@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from malsieve.core.errors import MalsieveError
-from malsieve.lab import gate
-from malsieve.lab.calibration import calibrate
 from malsieve.lab.checks import record_of
-from malsieve.lab.clean_collection import forget_clean, remember_clean, remember_in_set
-from malsieve.lab.dataset import Dataset
+from malsieve.lab.data.dataset import Dataset
+from malsieve.lab.models import gate
+from malsieve.lab.models.calibration import calibrate
+from malsieve.lab.models.clean_collection import forget_clean, remember_clean, remember_in_set
 from malsieve.learn.manifest import Threshold
 from malsieve.learn.table import Table
 from malsieve.store.clean_files import CleanFiles

@@ -12,7 +12,7 @@ import pytest
 
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.features.sets import FEATURE_SETS
-from malsieve.lab import ember_updates, installing
+from malsieve.lab.models import ember_updates, installing
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.methods.bayes import Bayes
 from malsieve.store import ember2024

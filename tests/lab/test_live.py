@@ -16,7 +16,7 @@ from malsieve.features.sets import FEATURE_SETS
 from malsieve.lab.live.adapt import Errors, adapt
 from malsieve.lab.live.answers import label, label_hashes, read_answers
 from malsieve.lab.live.review import review
-from malsieve.lab.training import Plan, train
+from malsieve.lab.training.train import Plan, train
 from malsieve.store.clean_files import CleanFile, CleanFiles
 from malsieve.store.labels import Labels
 from malsieve.store.models import ModelStore

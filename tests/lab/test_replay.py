@@ -9,12 +9,12 @@ import pytest
 
 from malsieve.core.errors import MalsieveError
 from malsieve.features.ember.layout import NAMES
-from malsieve.lab import replay as replaying
-from malsieve.lab.replay import Terms, replay
+from malsieve.lab.replay import run as replaying
+from malsieve.lab.replay.run import Terms, replay
+from malsieve.lab.replay.strategies import STRATEGIES
+from malsieve.lab.replay.strategies.fast_furious import FastFurious
+from malsieve.lab.replay.strategy import Prediction, Setup, Strategy
 from malsieve.lab.shift import shift_between
-from malsieve.lab.strategies import STRATEGIES
-from malsieve.lab.strategies.fast_furious import FastFurious
-from malsieve.lab.strategy import Prediction, Setup, Strategy
 from malsieve.learn.table import Table
 from tests.drifting import history
 

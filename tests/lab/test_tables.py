@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from malsieve.core.errors import MalsieveError
-from malsieve.lab.loading import load
+from malsieve.lab.data.loading import load
 
 RECORDS = [
     {

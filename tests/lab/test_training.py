@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 import pytest
 
 from malsieve.core.errors import MalsieveError
-from malsieve.lab.certificates import with_telling_certificates
-from malsieve.lab.dataset import Dataset
-from malsieve.lab.evaluation import evaluate
-from malsieve.lab.evaluation_page import write_evaluation_page
-from malsieve.lab.score_file import write_scores
-from malsieve.lab.training import SELECTED, Plan, train
+from malsieve.lab.data.dataset import Dataset
+from malsieve.lab.evaluation.evaluate import evaluate
+from malsieve.lab.evaluation.page import write_evaluation_page
+from malsieve.lab.evaluation.score_file import write_scores
+from malsieve.lab.training.certificates import with_telling_certificates
+from malsieve.lab.training.train import SELECTED, Plan, train
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods import METHODS
 from malsieve.learn.table import Ragged, Table

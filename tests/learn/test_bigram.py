@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 from malsieve.core.errors import MalsieveError
-from malsieve.lab.loading import load
+from malsieve.lab.data.loading import load
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods.bigram import Bigram
 from malsieve.learn.metrics import roc_auc

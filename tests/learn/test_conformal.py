@@ -5,9 +5,9 @@ from safetensors.numpy import load, save
 from malsieve.core.errors import DamagedStore, MalsieveError
 from malsieve.core.features import Features
 from malsieve.detectors.judge import judge
-from malsieve.lab.dataset import Dataset
-from malsieve.lab.evaluation import evaluate
-from malsieve.lab.training import Plan, train
+from malsieve.lab.data.dataset import Dataset
+from malsieve.lab.evaluation.evaluate import evaluate
+from malsieve.lab.training.train import Plan, train
 from malsieve.learn.conformal import evaluators
 from malsieve.learn.conformal.carried import ATTACHMENT, assess, calibration_of
 from malsieve.learn.conformal.distance import Landmarks

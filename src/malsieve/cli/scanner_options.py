@@ -106,7 +106,7 @@ class ScannerOptions:
 
 
 def _fetch_models_if_due() -> None:
-    from malsieve.lab.ember_updates import ember_is_due, fetch_ember_for_scan
+    from malsieve.lab.models.ember_updates import ember_is_due, fetch_ember_for_scan
 
     if ember_is_due(home := default_home()):
         with console.progress_bar() as progress:

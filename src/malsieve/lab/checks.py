@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import unknown_format
 from malsieve.core.text import listing
-from malsieve.lab.dataset import CLEAN, MALICIOUS, NO_GROUP, Dataset, Mask, Period
+from malsieve.lab.data.dataset import CLEAN, MALICIOUS, NO_GROUP, Dataset, Mask, Period
 from malsieve.learn.model import Model
 
 TRAINED_ON = "trained-on.safetensors"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from malsieve.lab.figures import Detection, Naming
+from malsieve.lab.evaluation.figures import Detection, Naming
 from malsieve.learn.manifest import Threshold
 
 

@@ -7,7 +7,7 @@ import typer
 from malsieve.cli import console
 from malsieve.cli.findings import counted
 from malsieve.core.errors import MalsieveError
-from malsieve.lab.known_files import hashes_of, is_hash
+from malsieve.lab.models.known_files import hashes_of, is_hash
 from malsieve.store.home import default_home
 from malsieve.store.labels import Labels
 
@@ -36,14 +36,14 @@ def allow(
 
 
 def _add(names: dict[str, str], files: list[str]) -> None:
-    from malsieve.lab.clean_collection import remember_clean
+    from malsieve.lab.models.clean_collection import remember_clean
 
     Labels(default_home()).set((sha256, "clean", name) for sha256, name in names.items())
     remember_clean(default_home(), [file for file in files if not is_hash(file)])
 
 
 def _remove(names: dict[str, str], files: list[str]) -> None:
-    from malsieve.lab.clean_collection import forget_clean
+    from malsieve.lab.models.clean_collection import forget_clean
 
     labels = Labels(default_home())
     for sha256 in list(names):

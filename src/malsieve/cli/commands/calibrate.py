@@ -12,7 +12,7 @@ from malsieve.store.home import default_home
 from malsieve.store.models import Located, ModelStore
 
 if TYPE_CHECKING:
-    from malsieve.lab.calibration import Refit
+    from malsieve.lab.models.calibration import Refit
     from malsieve.learn.model import Model
 
 app = console.command()
@@ -44,7 +44,7 @@ def calibrate(
     json: console.JsonFlag = False,
 ) -> None:
     """Fit a model's thresholds to your own clean software. A named model gets a new version."""
-    from malsieve.lab import calibration
+    from malsieve.lab.models import calibration
     from malsieve.learn.thresholds import STRICT_RATE
 
     home = default_home()
@@ -66,7 +66,7 @@ def calibrate(
 
 def _save(home: Path, located: Located, model: "Model", out: Path | None, force: bool) -> str:
     from malsieve.core.files import write_atomically
-    from malsieve.lab.gate import go_live
+    from malsieve.lab.models.gate import go_live
     from malsieve.learn.manifest import MANIFEST
 
     if out:

@@ -10,7 +10,7 @@ from malsieve.cli.arguments import local_path, refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
 
 if TYPE_CHECKING:
-    from malsieve.lab.figures import Detection, Naming
+    from malsieve.lab.evaluation.figures import Detection, Naming
 
 app = console.command()
 
@@ -51,11 +51,12 @@ def evaluate(
     json: console.JsonFlag = False,
 ) -> None:
     """Measure a model on labelled data, period by period where there are dates."""
-    from malsieve.lab import evaluation, loading
-    from malsieve.lab.dates import span
-    from malsieve.lab.evaluation_page import write_evaluation_page
-    from malsieve.lab.installing import open_model
-    from malsieve.lab.score_file import write_scores
+    from malsieve.lab.data import loading
+    from malsieve.lab.data.dates import span
+    from malsieve.lab.evaluation.evaluate import evaluate as evaluate_on
+    from malsieve.lab.evaluation.page import write_evaluation_page
+    from malsieve.lab.evaluation.score_file import write_scores
+    from malsieve.lab.models.installing import open_model
     from malsieve.store.home import default_home
 
     for date in filter(None, (since, until)):
@@ -74,13 +75,13 @@ def evaluate(
             dask=dask,
             progress=progress,
         )
-        result = evaluation.evaluate(loaded, rows, since, until, period, progress)
+        result = evaluate_on(loaded, rows, since, until, period, progress)
         if scores:
             write_scores(scores, loaded, rows, result, progress)
         elif not result.figures.n:
             raise MalsieveError(f"No row has a {loaded.manifest.target}. To get scores alone, give --scores.")
         if perturb:
-            from malsieve.lab.robustness import robustness
+            from malsieve.lab.evaluation.robustness import robustness
 
             result.figures.robustness = robustness(loaded, result.data, progress)
     if html:

@@ -84,7 +84,7 @@ class _Outcomes(Counter[str]):
 
 
 def _write_table(sources: Iterable[Source], set_name: str, out: Path, jobs: int | None) -> Counter[str]:
-    from malsieve.lab.feature_file import write_features
+    from malsieve.lab.data.feature_file import write_features
 
     itself = str(out.absolute())
     files = [source for source in sources if source.file != itself]
@@ -105,7 +105,7 @@ def _write_parts(
     sources: Iterable[Source], set_name: str, out: str, jobs: int | None, dask: str | None, job: object
 ) -> Counter[str]:
     from malsieve.engine.partitions import PartitionedJob, Parts
-    from malsieve.lab.feature_file import stamp, write_features
+    from malsieve.lab.data.feature_file import stamp, write_features
 
     def encode(rows: Sequence[Extracted]) -> bytes:
         with tempfile.TemporaryDirectory(prefix="malsieve-") as folder:

@@ -67,8 +67,8 @@ def _add(words: list[str], sheet: Path | None, jobs: int | None, json: bool) -> 
 
 
 def _remove(targets: list[str], json: bool) -> None:
-    from malsieve.lab.clean_collection import forget_clean
-    from malsieve.lab.known_files import hashes_of
+    from malsieve.lab.models.clean_collection import forget_clean
+    from malsieve.lab.models.known_files import hashes_of
 
     hashes = list(hashes_of(targets))
     removed = Labels(default_home()).remove(hashes)

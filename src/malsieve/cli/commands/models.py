@@ -8,8 +8,8 @@ import typer
 from malsieve.cli import console
 from malsieve.cli.arguments import local_path
 from malsieve.core.errors import DamagedStore, MalsieveError
-from malsieve.lab import installing
-from malsieve.lab.ember_updates import fetch_ember
+from malsieve.lab.models import installing
+from malsieve.lab.models.ember_updates import fetch_ember
 from malsieve.store.ember2024 import RELEASES
 from malsieve.store.home import default_home
 from malsieve.store.models import Located, ModelStore, shipped_models
@@ -133,7 +133,7 @@ def export(
 
 def _go_live(versions: list[Located], force: bool, json: bool) -> None:
     """One refusal does not hold back the others."""
-    from malsieve.lab.gate import Refused, go_live
+    from malsieve.lab.models.gate import Refused, go_live
 
     refusals = []
     for located in versions:

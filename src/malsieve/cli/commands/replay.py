@@ -8,7 +8,7 @@ import typer
 from malsieve.cli import console
 from malsieve.cli.arguments import local_path, parse_options, parse_rate, refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
-from malsieve.lab.strategies import STRATEGIES
+from malsieve.lab.replay.strategies import STRATEGIES
 from malsieve.learn.methods import METHODS
 
 app = console.command()
@@ -61,11 +61,12 @@ def replay(
     json: console.JsonFlag = False,
 ) -> None:
     """Run a drift strategy through history: score each period, then buy labels from it within a budget."""
-    from malsieve.lab import loading, replay_page
-    from malsieve.lab import replay as replaying
-    from malsieve.lab.dates import span
-    from malsieve.lab.repeats import find_repeats
-    from malsieve.lab.strategy import Setup
+    from malsieve.lab.data import loading
+    from malsieve.lab.data.dates import span
+    from malsieve.lab.data.repeats import find_repeats
+    from malsieve.lab.replay import page as replay_page
+    from malsieve.lab.replay import run as replaying
+    from malsieve.lab.replay.strategy import Setup
 
     names = list(dict.fromkeys(name.strip() for given in strategy or ["auto"] for name in given.split(",")))
     terms = replaying.Terms(train_until, _budget(budget), label_delay, wrong_labels, period)

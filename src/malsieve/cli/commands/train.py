@@ -14,7 +14,7 @@ from malsieve.features.sets import FEATURE_SETS
 from malsieve.learn.methods import METHODS
 
 if TYPE_CHECKING:
-    from malsieve.lab.repeats import Repeats
+    from malsieve.lab.data.repeats import Repeats
     from malsieve.learn.model import Model
 
 app = console.command()
@@ -91,21 +91,21 @@ def train(
     json: console.JsonFlag = False,
 ) -> None:
     """Train a model, and set its thresholds on rows that it has not seen."""
-    from malsieve.lab import training
-    from malsieve.lab.android_tuning import train_tuned
     from malsieve.lab.checks import mismatched_classes
-    from malsieve.lab.dates import span
-    from malsieve.lab.feature_sets import reproducible
-    from malsieve.lab.loading import read
-    from malsieve.lab.repeats import find_repeats
-    from malsieve.lab.unwanted import with_unwanted
+    from malsieve.lab.data.dates import span
+    from malsieve.lab.data.feature_sets import reproducible
+    from malsieve.lab.data.loading import read
+    from malsieve.lab.data.repeats import find_repeats
+    from malsieve.lab.training.android_tuning import train_tuned
+    from malsieve.lab.training.train import Plan
+    from malsieve.lab.training.unwanted import with_unwanted
     from malsieve.learn.model import check_destination
 
     if emulate and set_name not in (None, _EMULATED):
         raise MalsieveError(f"--emulate chooses the feature set {_EMULATED}. Leave out --set.")
     options = parse_options([*(option or ()), *([f"optimizer={optimizer}"] if optimizer else ())])
     target = target or ("label" if "label" in METHODS.require(method).targets else "family")
-    plan = training.Plan(method, target, options, seed, select, fpr, reject or training.Plan.rejection_budget)
+    plan = Plan(method, target, options, seed, select, fpr, reject or Plan.rejection_budget)
     default_set = plan.checked_method().feature_set
     check_destination(out)
     if until is not None:
@@ -132,7 +132,7 @@ def train(
 
 
 def _selected(model: "Model") -> list[str] | None:
-    from malsieve.lab.training import SELECTED
+    from malsieve.lab.training.train import SELECTED
 
     return msgspec.json.decode(model.attachments.get(SELECTED, b"null"), type=list[str] | None)
 

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
-from malsieve.lab.gate import Trial, try_model
 from malsieve.lab.live.subjects import TAUGHT, Subject, Taught, subjects
+from malsieve.lab.models.gate import Trial, try_model
 from malsieve.learn.conformal.carried import calibration_of, with_calibration
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods.kernel import Kernel

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from malsieve.core.errors import MalsieveError
 from malsieve.engine.extract import extract
-from malsieve.lab.clean_collection import forget_clean
-from malsieve.lab.known_files import hashes_of, is_hash
+from malsieve.lab.models.clean_collection import forget_clean
+from malsieve.lab.models.known_files import hashes_of, is_hash
 from malsieve.store.labels import Answer, Labels
 from malsieve.store.sightings import Sighting, Sightings, now
 
@@ -46,7 +46,7 @@ def label(home: Path, given: Iterable[tuple[str, Answer]], jobs: int | None = No
 
 def read_answers(sheet: Path) -> list[tuple[str, Answer]]:
     """From the columns `label`, and `sha256` or `path`. A row with no label is one not answered yet."""
-    from malsieve.lab.sources.tables import read_table
+    from malsieve.lab.data.sources.tables import read_table
 
     if not sheet.is_file():
         raise MalsieveError(f"There is no file {sheet}.")

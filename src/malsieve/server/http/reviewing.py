@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from malsieve.lab.clean_collection import forget_clean
 from malsieve.lab.live.adapt import Adaptation, adapt
 from malsieve.lab.live.answers import label_hashes
 from malsieve.lab.live.review import Review, review
+from malsieve.lab.models.clean_collection import forget_clean
 from malsieve.pages import plots
 from malsieve.server.http import bodies
 from malsieve.server.http.access import Access

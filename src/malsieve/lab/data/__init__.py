@@ -1,0 +1,1 @@
+"""From folders and tables to a Dataset. `loading` is the way in."""

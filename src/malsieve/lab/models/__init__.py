@@ -1,0 +1,1 @@
+"""A model's way into use: installing it, calibrating it, and the gate."""

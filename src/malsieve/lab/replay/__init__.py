@@ -1,0 +1,1 @@
+"""Ways of keeping a detector fresh, and running them through history."""
