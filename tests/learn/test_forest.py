@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
+from malsieve.learn.boosting.forest import CATEGORY, NUMBER, ZERO_IS_MISSING, Forest
+from malsieve.learn.boosting.lightgbm_text import compile_forest
 from malsieve.learn.encoder import Encoder
-from malsieve.learn.forest import CATEGORY, NUMBER, ZERO_IS_MISSING, Forest
-from malsieve.learn.lightgbm_text import compile_forest
 from malsieve.learn.table import Table
 from malsieve.store.ember2024 import RELEASES
 

@@ -4,15 +4,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from malsieve.core.features import Features
-from malsieve.learn import kernel_machine
-from malsieve.learn.kernel_machine import KernelMachine
-from malsieve.learn.likeness import LikenessIndex
+from malsieve.learn.likeness import kernel_machine
+from malsieve.learn.likeness.index import LikenessIndex
+from malsieve.learn.likeness.kernel_machine import KernelMachine
+from malsieve.learn.likeness.queries import choose_queries
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods.kernel import Kernel
 from malsieve.learn.odds import logit
-from malsieve.learn.queries import choose_queries
 from malsieve.learn.table import Table
-from malsieve.learn.traits import Traits
 from tests.drifting import apps
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from malsieve.core.features import Features
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.stream import learners, tfidf
 from malsieve.learn.stream.detectors import DETECTORS, Level
 from malsieve.learn.stream.pool import Pool, WaryPool, juvenilization
 from malsieve.learn.table import Table
-from malsieve.learn.traits import Traits
 from tests.drifting import apps
 
 

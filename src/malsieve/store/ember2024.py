@@ -64,8 +64,8 @@ class Release:
         if hashlib.sha256(content).hexdigest() != self.sha256:
             raise MalsieveError(f"{origin} does not match the checksum of the published model")
 
+        from malsieve.learn.boosting.lightgbm_text import compile_forest
         from malsieve.learn.encoder import Encoder
-        from malsieve.learn.lightgbm_text import compile_forest
         from malsieve.learn.methods.trees import Trees
         from malsieve.learn.model import Model
 

@@ -17,10 +17,10 @@ from malsieve.learn.conformal.calibration import (
     HeldOut,
 )
 from malsieve.learn.conformal.carried import calibration_of, predicted_classes
+from malsieve.learn.likeness.queries import choose_queries, review_worth
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.methods.kernel import LOG_ODDS_PER_MARGIN
-from malsieve.learn.queries import choose_queries, review_worth
 from malsieve.learn.table import Indices, Table
-from malsieve.learn.traits import Traits
 from malsieve.store.labels import Labels
 from malsieve.store.sightings import Sighting
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from malsieve.core.progress import Progress, silent
 from malsieve.lab.data.dataset import Dataset
 from malsieve.lab.training.train import Plan, train
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.model import Model
-from malsieve.learn.traits import Traits
 
 # A rare token is often a whole family's mark, so small leaves are allowed, and hardly shrunk.
 TREE_OPTIONS = {"trees": "600", "rate": "0.06", "min-leaf": "5", "l2": "0.01", "columns": "0.3"}

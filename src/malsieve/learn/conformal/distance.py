@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
+from malsieve.learn.likeness.traits import Hashes, Traits, feature_hashes, mix
 from malsieve.learn.table import Indices, Table
-from malsieve.learn.traits import Hashes, Traits, feature_hashes, mix
 
 Sketches = NDArray[np.uint8]
 

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from malsieve.learn.kernel_machine import NARROW, WIDE, KernelMachine
-from malsieve.learn.likeness import LikenessIndex
+from malsieve.learn.likeness.index import LikenessIndex
+from malsieve.learn.likeness.kernel_machine import NARROW, WIDE, KernelMachine
+from malsieve.learn.likeness.traits import Traits, trait_names
 from malsieve.learn.matrix import rows_of
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Table
-from malsieve.learn.traits import Traits, trait_names
 
 LOG_ODDS_PER_MARGIN = 7
 _FILE = "kernel.safetensors"

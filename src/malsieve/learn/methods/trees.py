@@ -1,4 +1,4 @@
-"""Gradient-boosted trees. LightGBM fits them; `learn.forest` scores and explains them."""
+"""Gradient-boosted trees. LightGBM fits them; `learn.boosting` scores and explains them."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
+from malsieve.learn.boosting.forest import Forest
+from malsieve.learn.boosting.lightgbm_text import compile_forest
 from malsieve.learn.encoder import Encoder
-from malsieve.learn.forest import Forest
-from malsieve.learn.lightgbm_text import compile_forest
 from malsieve.learn.matrix import Sparse
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import to_scores

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.learn.conformal.pvalues import Reference, margin_strangeness
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.metrics import Confusion
 from malsieve.learn.stream.learners import LEARNERS
 from malsieve.learn.table import Floats, Indices
-from malsieve.learn.traits import Traits
 
 BUFFER = 500
 YOUNG_FROM, YOUNG_TO = 0.3, 0.7

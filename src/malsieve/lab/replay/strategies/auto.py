@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from malsieve.lab.replay.strategies.frozen import Frozen
 from malsieve.lab.replay.strategy import Prediction, Setup
-from malsieve.learn.kernel_machine import KernelMachine
+from malsieve.learn.likeness.kernel_machine import KernelMachine
+from malsieve.learn.likeness.queries import REPEAT_DISCOUNT, choose_queries, doubt
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.odds import logit
-from malsieve.learn.queries import REPEAT_DISCOUNT, choose_queries, doubt
 from malsieve.learn.table import Indices, Table
-from malsieve.learn.traits import Traits
 
 
 class Prior(NamedTuple):

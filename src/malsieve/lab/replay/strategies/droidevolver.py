@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from malsieve.lab.replay.strategy import Prediction, Setup, Strategy
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.stream.pool import Pool
 from malsieve.learn.table import Indices, Table
-from malsieve.learn.traits import Traits
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ import numpy as np
 
 from malsieve.lab.replay.strategies.frozen import Frozen
 from malsieve.lab.replay.strategy import Prediction, Setup
+from malsieve.learn.likeness.queries import choose_queries, review_worth
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods.kernel import LOG_ODDS_PER_MARGIN, Kernel
 from malsieve.learn.odds import logit, sigmoid
-from malsieve.learn.queries import choose_queries, review_worth
 from malsieve.learn.table import Indices, Table, joined
-from malsieve.learn.traits import Traits
 
 
 class Live(Frozen):

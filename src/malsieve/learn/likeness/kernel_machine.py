@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
-from malsieve.learn.likeness import LikenessIndex
+from malsieve.learn.likeness.index import LikenessIndex
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.table import Floats, Indices
-from malsieve.learn.traits import Traits
 
 CAPACITY = 8000  # rows kept; their likeness to each other takes 256 MB
 MOST_PULL = 1.25

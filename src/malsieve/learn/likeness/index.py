@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.matrix import rows_of
-from malsieve.learn.traits import Traits
 
 NEAR_DUPLICATE = 0.9
 _BLOCK = 256  # rows of likeness at a time, which then stay in the cache

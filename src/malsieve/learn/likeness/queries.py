@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.learn.conformal.calibration import Assessment
-from malsieve.learn.likeness import NEAR_DUPLICATE, LikenessIndex
+from malsieve.learn.likeness.index import NEAR_DUPLICATE, LikenessIndex
+from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Indices
-from malsieve.learn.traits import Traits
 
 DOUBT_WIDTH = 0.4
 WORTH_OF_UNSURE = 0.05

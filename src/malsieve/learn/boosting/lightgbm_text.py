@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from malsieve.learn.forest import CATEGORY, DTYPES, LEAF, NUMBER, ZERO_IS_MISSING, Forest
+from malsieve.learn.boosting.forest import CATEGORY, DTYPES, LEAF, NUMBER, ZERO_IS_MISSING, Forest
 
 # The bits of `decision_type`
 _CATEGORICAL, _DEFAULT_LEFT, _MISSING_IS_ZERO, _MISSING_IS_NAN = 1, 2, 4, 8

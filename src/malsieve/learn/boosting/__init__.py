@@ -1,0 +1,1 @@
+"""Boosted trees: read from LightGBM's text, and scored without LightGBM."""
