@@ -10,8 +10,8 @@ from typing import Any
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.limits import MIB
+from malsieve.engine.handler import Handler
 from malsieve.engine.process import WorkerProcess, cannot_start, new_worker
-from malsieve.engine.worker import Handler
 from malsieve.engine.workers import Item, Result, Workers
 
 _Batch = tuple[Handler[Any, Any], Sequence[Any], Future[list[Any]]]

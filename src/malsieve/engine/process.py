@@ -17,7 +17,7 @@ from typing import IO, Any, cast
 from malsieve.core.errors import MalsieveError
 from malsieve.core.report import Gap
 from malsieve.engine import worker
-from malsieve.engine.worker import Handler
+from malsieve.engine.handler import Handler
 
 _SET_UP_SECONDS = 600  # the most that starting, loading or compiling may take
 _GRACE_SECONDS = 1  # lets a worker that is only slow stop by itself, and report what it has

@@ -1,4 +1,4 @@
-"""The main program of a worker process. `engine.process` is the other end of its pipes.
+"""The main program of a worker process. `process` is the other end of its pipes.
 
 It reads pickled (handler, items) pairs, where a handler of None means the last one again, and answers each
 item with any number of PARTIAL and CLOCK messages and then one DONE or FAILED.
@@ -12,30 +12,13 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from malsieve.core.clock import CLOCK
 from malsieve.core.errors import MalsieveError
-from malsieve.core.limits import Limits
-from malsieve.core.report import Gap
+from malsieve.engine.handler import Handler
 
 READY, DONE, PARTIAL, CLOCK_RUNS, FAILED = range(5)
-
-Item = TypeVar("Item", contravariant=True)
-Result = TypeVar("Result")
-
-
-class Handler(Protocol[Item, Result]):
-    """A job for workers. It is pickled once for each of them, and keeps its state between items."""
-
-    limits: Limits
-
-    def handle(self, item: Item, keep: Callable[[Result], None]) -> Result:
-        """Runs in the worker. What it passes to `keep` outlives a crash."""
-
-    def salvage(self, item: Item, gap: Gap, kept: list[Result]) -> Result:
-        """Runs in the caller, for an item that cost its worker's life."""
 
 
 def main() -> None:

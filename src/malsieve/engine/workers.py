@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import IO, ClassVar, Self, TypeVar
 
+from malsieve.engine.handler import Handler
 from malsieve.engine.source import Source, from_stream
-from malsieve.engine.worker import Handler
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
