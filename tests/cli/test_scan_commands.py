@@ -83,7 +83,7 @@ def test_a_closed_pipe_is_quiet_and_never_says_that_malware_was_found(folder):
 def test_the_calling_process_stays_light(folder):
     script = f"import malsieve, sys; malsieve.Scanner().scan({str(folder)!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
-    assert "malsieve.engine.pool" in modules
+    assert "malsieve.engine.workers.pool" in modules
     assert not {"numpy", "numba", "pyarrow", "lightgbm", "rich"} & set(modules)
 
 

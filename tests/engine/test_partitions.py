@@ -7,7 +7,7 @@ import pytest
 
 from malsieve import MalsieveError
 from malsieve.core.progress import silent
-from malsieve.engine.partitions import PartitionedJob, Parts
+from malsieve.engine.output.partitions import PartitionedJob, Parts
 from malsieve.engine.walk import walk
 
 LINES = Parts("txt", 3, lambda rows: "".join(f"{row}\n" for row in rows).encode(), lambda row: {"done": 1})

@@ -15,8 +15,8 @@ import pytest
 from malsieve import Limits, MalsieveError, Scanner
 from malsieve.detectors.layers.eicar import EicarLayer
 from malsieve.engine.examiner import Examiner
-from malsieve.engine.pool import Pool
 from malsieve.engine.source import Source
+from malsieve.engine.workers.pool import Pool
 from tests.engine.faults import FaultyLayer
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

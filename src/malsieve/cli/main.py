@@ -72,7 +72,7 @@ def run(command: Callable[[], object]) -> None:
 
 def main() -> None:
     if sys.argv[1:2] in (["scan"], ["explain"]):
-        from malsieve.engine.process import start_ahead
+        from malsieve.engine.workers.process import start_ahead
 
         with contextlib.suppress(OSError):  # the scan will meet that again, and report it
             start_ahead()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from malsieve.core.errors import Unread
 from malsieve.core.limits import Limits
 from malsieve.core.report import Gap
-from malsieve.engine.pool import Pool
 from malsieve.engine.reading import opened
 from malsieve.engine.source import Source
+from malsieve.engine.workers.pool import Pool
 
 Profile = list[tuple[int, float]]
 """Offsets, each with the bits per byte around it. Empty where the file could not be read."""

@@ -13,7 +13,7 @@ from malsieve.engine.examiner import gap_from
 from malsieve.engine.reading import Spool, opened
 from malsieve.engine.source import Source
 from malsieve.engine.walk import StrPath, walk
-from malsieve.engine.workers import start_workers
+from malsieve.engine.workers.base import start_workers
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.formats import containers
 from malsieve.formats.member import Member, Unpacking

@@ -19,7 +19,7 @@ from malsieve.engine import policy
 from malsieve.engine.examiner import Examiner
 from malsieve.engine.source import Source
 from malsieve.engine.walk import StrPath, file_source, path_list, walk
-from malsieve.engine.workers import start_workers
+from malsieve.engine.workers.base import start_workers
 from malsieve.store.home import default_home
 from malsieve.store.labels import Labels
 

@@ -104,7 +104,7 @@ def _write_table(sources: Iterable[Source], set_name: str, out: Path, jobs: int 
 def _write_parts(
     sources: Iterable[Source], set_name: str, out: str, jobs: int | None, dask: str | None, job: object
 ) -> Counter[str]:
-    from malsieve.engine.partitions import PartitionedJob, Parts
+    from malsieve.engine.output.partitions import PartitionedJob, Parts
     from malsieve.lab.data.feature_file import stamp, write_features
 
     def encode(rows: Sequence[Extracted]) -> bytes:

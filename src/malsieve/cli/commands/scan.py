@@ -16,7 +16,7 @@ from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import silent
 from malsieve.core.report import Report, Verdict
 from malsieve.engine.inputs import find_sources
-from malsieve.engine.report_files import ReportFormat
+from malsieve.engine.output.report_files import ReportFormat
 from malsieve.engine.source import Source
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ def _scan_to_parts(
     kind: ReportFormat,
     job: object,
 ) -> None:
-    from malsieve.engine.partitions import PartitionedJob, Parts
+    from malsieve.engine.output.partitions import PartitionedJob, Parts
 
     parts = PartitionedJob(
         out, ("scan", job), scanner.fingerprint, Parts(kind, 10_000, kind.content, findings.counts_of)

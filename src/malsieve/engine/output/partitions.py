@@ -20,7 +20,7 @@ import msgspec
 from malsieve.core.errors import MalsieveError
 from malsieve.core.files import SCRATCH_NAME
 from malsieve.core.progress import Progress
-from malsieve.engine.folders import output_folder
+from malsieve.engine.output.folders import output_folder
 from malsieve.engine.source import Source
 
 Result = TypeVar("Result")

@@ -7,8 +7,8 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from typing import IO, ClassVar, Self, TypeVar
 
-from malsieve.engine.handler import Handler
 from malsieve.engine.source import Source, from_stream
+from malsieve.engine.workers.handler import Handler
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -75,10 +75,10 @@ class Workers(ABC):
 def start_workers(jobs: int | None = None, dask: str | None = None) -> Workers:
     """Processes on this machine, or with `dask` (a scheduler's address, or `local`) a cluster."""
     if dask:
-        from malsieve.engine.cluster import Cluster
+        from malsieve.engine.workers.cluster import Cluster
 
         return Cluster(dask, jobs)
-    from malsieve.engine.pool import Pool
+    from malsieve.engine.workers.pool import Pool
 
     return Pool(jobs)
 

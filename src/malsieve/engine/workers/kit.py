@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from malsieve.core.errors import MalsieveError
-from malsieve.engine.handler import Handler
-from malsieve.engine.pool import Pool
+from malsieve.engine.workers.handler import Handler
+from malsieve.engine.workers.pool import Pool
 
 _MUST_MATCH = ("malsieve", "yara-x")  # the handler is pickled, and the rules are compiled
 _unpacking = threading.Lock()

@@ -10,11 +10,11 @@ from malsieve.core.errors import MalsieveError
 from malsieve.core.extras import needs_extra
 from malsieve.core.limits import GIB, MIB
 from malsieve.core.text import valid_text
-from malsieve.engine.handler import Handler
-from malsieve.engine.kit import Kit
-from malsieve.engine.pool import usable_cores
 from malsieve.engine.source import Source
-from malsieve.engine.workers import Item, Result, Workers
+from malsieve.engine.workers.base import Item, Result, Workers
+from malsieve.engine.workers.handler import Handler
+from malsieve.engine.workers.kit import Kit
+from malsieve.engine.workers.pool import usable_cores
 
 with needs_extra("dask"):
     import dask

@@ -10,9 +10,9 @@ from typing import Any
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.limits import MIB
-from malsieve.engine.handler import Handler
-from malsieve.engine.process import WorkerProcess, cannot_start, new_worker
-from malsieve.engine.workers import Item, Result, Workers
+from malsieve.engine.workers.base import Item, Result, Workers
+from malsieve.engine.workers.handler import Handler
+from malsieve.engine.workers.process import WorkerProcess, cannot_start, new_worker
 
 _Batch = tuple[Handler[Any, Any], Sequence[Any], Future[list[Any]]]
 

@@ -16,8 +16,8 @@ from typing import IO, Any, cast
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.report import Gap
-from malsieve.engine import worker
-from malsieve.engine.handler import Handler
+from malsieve.engine.workers import child
+from malsieve.engine.workers.handler import Handler
 
 _SET_UP_SECONDS = 600  # the most that starting, loading or compiling may take
 _GRACE_SECONDS = 1  # lets a worker that is only slow stop by itself, and report what it has
@@ -30,7 +30,7 @@ class WorkerProcess:
     def __init__(self) -> None:
         self._process = subprocess.Popen(
             # -P: the working folder may be the one under scan, so nothing is imported from it.
-            [sys.executable, "-P", "-m", worker.__name__],
+            [sys.executable, "-P", "-m", child.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if os.environ.get("MALSIEVE_DEBUG") else subprocess.DEVNULL,
@@ -53,7 +53,7 @@ class WorkerProcess:
         try:
             if not self._has_started:
                 self._deadline = time.monotonic() + _SET_UP_SECONDS
-                self._has_started = pickle.load(self._replies)[0] == worker.READY
+                self._has_started = pickle.load(self._replies)[0] == child.READY
             self._deadline = time.monotonic() + handler.limits.seconds + _GRACE_SECONDS
             pickle.dump((None if handler is self._handler else handler, items), self._requests)
             self._requests.flush()
@@ -75,9 +75,9 @@ class WorkerProcess:
         self._deadline = time.monotonic() + seconds_left
         while True:
             kind, content = pickle.load(self._replies)
-            if kind == worker.PARTIAL:
+            if kind == child.PARTIAL:
                 kept.append(content)
-            elif kind != worker.CLOCK_RUNS:
+            elif kind != child.CLOCK_RUNS:
                 return content
             elif content:
                 self._deadline = time.monotonic() + seconds_left

@@ -16,7 +16,7 @@ from typing import Any
 
 from malsieve.core.clock import CLOCK
 from malsieve.core.errors import MalsieveError
-from malsieve.engine.handler import Handler
+from malsieve.engine.workers.handler import Handler
 
 READY, DONE, PARTIAL, CLOCK_RUNS, FAILED = range(5)
 
