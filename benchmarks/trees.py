@@ -10,7 +10,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pyarrow.parquet
-from tables import header
+from tables import header, row
 from timing import cpu_seconds
 
 from malsieve.learn.model import Model
@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("vectors", type=Path, help="a table from `malsieve features --set ember`")
     arguments = parser.parse_args()
     vectors = np.array(pyarrow.parquet.read_table(arguments.vectors)["vector"].to_pylist(), np.float32)
-    batch, row = vectors[np.arange(BATCH) % len(vectors)], vectors[:1]
+    batch, one = vectors[np.arange(BATCH) % len(vectors)], vectors[:1]
     ((release, file),) = releases_at(arguments.model)
     ours, theirs = release.read(file), lightgbm.Booster(model_file=file)
     difference = np.abs(ours.score(Table(len(vectors), vectors))[:, 0] - theirs.predict(vectors)).max()
@@ -38,14 +38,14 @@ def main() -> None:
                 lambda: Model.load(Path(folder)),
                 lambda: lightgbm.Booster(model_file=file),
             ),
-            "Score one file": (lambda: ours.score(Table(1, row)), lambda: theirs.predict(row, num_threads=1)),
+            "Score one file": (lambda: ours.score(Table(1, one)), lambda: theirs.predict(one, num_threads=1)),
             f"Score {BATCH:,} files": (
                 lambda: ours.score(Table(BATCH, batch)),
                 lambda: theirs.predict(batch, num_threads=1),
             ),
             "Attribute one score (paths; LightGBM: TreeSHAP)": (
-                lambda: ours.explain(Table(1, row)),
-                lambda: theirs.predict(row, pred_contrib=True, num_threads=1),
+                lambda: ours.explain(Table(1, one)),
+                lambda: theirs.predict(one, pred_contrib=True, num_threads=1),
             ),
         }
         header("Job", "malsieve", "LightGBM", "Ratio")

@@ -152,7 +152,7 @@ class ModelStore:
         return self._select("name = ? AND checksum = ?", name, checksum)[0]
 
     def use(self, model: Located) -> None:
-        """Switch to a stored version or to the shipped one. This does not pass the gate: see `lab.models.gate`."""
+        """Switch to a stored version or to the shipped one. This skips the gate: see `lab.models.gate`."""
         if model.number is None and not model.is_shipped:
             raise MalsieveError(f"{model} is not in the store. Run `malsieve models add` on it.")
         model.check()
