@@ -1,11 +1,36 @@
-"""Checks on arguments that several commands share."""
+"""The arguments that several commands share, and the checks on them."""
 
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from malsieve.core.errors import MalsieveError
-from malsieve.engine.inputs import is_url
+from malsieve.engine.inputs import is_url, listed_in
+
+FileList = Annotated[
+    str | None, typer.Option("--file-list", metavar="FILE", help="Read more paths or URLs, one a line.")
+]
+DaskOption = Annotated[
+    str | None, typer.Option("--dask", metavar="ADDRESS", help="Work on a Dask cluster, or 'local'.")
+]
+DataArgument = Annotated[
+    list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
+]
+LabelsOption = Annotated[
+    str | None, typer.Option(metavar="FILE", help="A CSV of labels and dates, by path or SHA-256.")
+]
+WatchedModel = Annotated[
+    str | None, typer.Argument(help="A model's folder or name.", show_default="those that scans used")
+]
+
+
+def all_targets(paths: list[str] | None, file_list: str | None) -> Iterator[str]:
+    if not paths and not file_list:
+        raise MalsieveError("Name a file, a folder or a URL, or give --file-list. See --help.")
+    return chain(paths or (), listed_in(file_list) if file_list else ())
 
 
 def local_path(text: str) -> Path:

@@ -5,13 +5,16 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from malsieve.core.documents import encode_json
 from malsieve.core.progress import Progress, silent
 from malsieve.core.text import printable
+
+if TYPE_CHECKING:
+    from malsieve.lab.wording import Sheet
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else, on stdout.")]
 JobsOption = Annotated[
@@ -56,6 +59,10 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, row in enumerate(cells):
         say("  ".join(map(str.ljust, row, widths)).rstrip(), bold=number == 0 or None)
+
+
+def say_sheet(sheet: "Sheet") -> None:
+    say_table(sheet.header, sheet.rows)
 
 
 @contextmanager

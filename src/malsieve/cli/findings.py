@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from malsieve.cli import console
 from malsieve.core.report import Evidence, Level, Report, Verdict
+from malsieve.core.text import counted
 
 _COLOURS = {
     Verdict.MALICIOUS: "red",
@@ -44,10 +45,6 @@ class Tally:
 def counts_of(report: Report) -> dict[str, int]:
     is_unscored = report.sha256 is not None and all(part.score is None for part in report.walk())
     return {report.verdict.value: 1, "bytes": report.size or 0, "unscored": int(is_unscored)}
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def worst_first(reports: Iterable[Report]) -> list[Report]:

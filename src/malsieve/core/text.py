@@ -1,4 +1,4 @@
-"""Text for people: what came from a scanned file or its name, and lists in messages."""
+"""Text for people: what came from a scanned file or its name, and counts and lists in messages."""
 
 from collections.abc import Sequence
 
@@ -23,3 +23,7 @@ def valid_text(name: str) -> str:
 def listing(names: Sequence[str], most: int = 5) -> str:
     """The first few, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console
+from malsieve.cli.arguments import WatchedModel
 from malsieve.core.errors import MalsieveError
 from malsieve.store.home import default_home
 
@@ -20,9 +21,7 @@ _HEADLINES = {
 
 @app.command(epilog="Example: malsieve adapt ember-pe --dry-run")
 def adapt(
-    model: Annotated[
-        str | None, typer.Argument(help="A model's folder or name.", show_default="those that scans used")
-    ] = None,
+    model: WatchedModel = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Test the candidate, and change nothing.")
     ] = False,

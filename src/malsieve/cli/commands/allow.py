@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.findings import counted
 from malsieve.core.errors import MalsieveError
+from malsieve.core.text import counted
 from malsieve.lab.models.known_files import hashes_of, is_hash
 from malsieve.store.home import default_home
 from malsieve.store.labels import Labels

@@ -5,8 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from malsieve.cli import console, inputs
-from malsieve.cli.arguments import local_path, refuse_to_overwrite
+from malsieve.cli import console
+from malsieve.cli.arguments import (
+    DaskOption,
+    DataArgument,
+    FileList,
+    LabelsOption,
+    local_path,
+    refuse_to_overwrite,
+)
 from malsieve.core.errors import MalsieveError
 
 if TYPE_CHECKING:
@@ -20,18 +27,14 @@ _MOST_FAMILIES = 15
 @app.command(epilog="Example: malsieve evaluate my-model apps.parquet --since 2017 --html report.html")
 def evaluate(
     model: Annotated[str, typer.Argument(help="A model's folder, name or export, or an EMBER2024 file.")],
-    data: Annotated[
-        list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
-    ] = None,
+    data: DataArgument = None,
     since: Annotated[str | None, typer.Option(metavar="DATE", help="Test on rows from this date on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Test on rows up to this date.")] = None,
     period: Annotated[
         Literal["month", "quarter", "year"] | None,
         typer.Option(help="The length of a period.", show_default="the shortest with 30 rows"),
     ] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A CSV of labels and dates, by path or SHA-256.")
-    ] = None,
+    labels: LabelsOption = None,
     scores: Annotated[
         Path | None,
         typer.Option(
@@ -45,9 +48,9 @@ def evaluate(
     perturb: Annotated[
         bool, typer.Option("--perturb", help="Also measure with the opcode lists disturbed, in memory.")
     ] = False,
-    file_list: inputs.FileList = None,
+    file_list: FileList = None,
     jobs: console.JobsOption = None,
-    dask: inputs.DaskOption = None,
+    dask: DaskOption = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Measure a model on labelled data, period by period where there are dates."""
@@ -92,14 +95,14 @@ def evaluate(
 def _say(figures: "Detection | Naming") -> None:
     from malsieve.lab import wording
 
-    console.say_table(*wording.summary(figures)[1:])
+    console.say_sheet(wording.summary(figures))
     families = wording.by_family(figures)
     largest = families._replace(rows=families.rows[:_MOST_FAMILIES])
     sheets = wording.by_perturbation(figures), wording.by_rejection(figures), wording.by_period(figures)
-    for _, header, rows in (*sheets, largest):
-        if rows:
+    for sheet in (*sheets, largest):
+        if sheet.rows:
             console.say()
-            console.say_table(header, rows)
+            console.say_sheet(sheet)
     if len(families.rows) > _MOST_FAMILIES:
         console.say(
             f"... and {len(families.rows) - _MOST_FAMILIES:,} smaller families, in --json and --html."

@@ -12,6 +12,7 @@ from malsieve.cli.arguments import local_path
 from malsieve.cli.scanner_options import ScannerOptions, with_scanner_options
 from malsieve.core.errors import MalsieveError
 from malsieve.core.report import Level, Report
+from malsieve.core.text import counted
 from malsieve.engine.walk import file_source
 
 app = console.command()
@@ -59,7 +60,7 @@ def _say_explanation(report: Report) -> None:
     for member in notable:
         _say_layers(member)
     if len(members) > len(notable):
-        console.say(f"Nothing was found in {findings.counted(len(members) - len(notable), 'other member')}.")
+        console.say(f"Nothing was found in {counted(len(members) - len(notable), 'other member')}.")
     for gap in report.gaps:
         console.say(f"not read ({gap.reason}): {gap.detail}")
 

@@ -9,11 +9,12 @@ from typing import Annotated
 
 import typer
 
-from malsieve.cli import console, inputs
-from malsieve.cli.findings import counted
+from malsieve.cli import console
+from malsieve.cli.arguments import DaskOption, FileList, all_targets
 from malsieve.core.errors import MalsieveError
 from malsieve.core.files import write_atomically
 from malsieve.core.report import Verdict
+from malsieve.core.text import counted
 from malsieve.engine.extract import Extracted, extract_sources
 from malsieve.engine.inputs import find_sources, is_url
 from malsieve.engine.source import Source
@@ -36,7 +37,7 @@ def features(
         ),
     ],
     paths: Annotated[list[str] | None, typer.Argument(help="Files, folders and URLs.")] = None,
-    file_list: inputs.FileList = None,
+    file_list: FileList = None,
     set_name: Annotated[
         str, typer.Option("--set", metavar="NAME", help=f"One of: {', '.join(FEATURE_SETS)}.")
     ] = "ember",
@@ -47,12 +48,12 @@ def features(
         str, typer.Option(metavar="NAME", help="The model that the message is for.")
     ] = "android",
     jobs: console.JobsOption = None,
-    dask: inputs.DaskOption = None,
+    dask: DaskOption = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Write a table of features, a row for each file. Exits 2 where a file could not be read."""
     FEATURE_SETS.check(set_name)
-    sources = find_sources(inputs.targets(paths, file_list))
+    sources = find_sources(all_targets(paths, file_list))
     if Path(out).is_file() and any(Path(path).exists() and Path(out).samefile(path) for path in paths or ()):
         raise MalsieveError(f"{out} is one of the files to read. Give the output another name.")
     if Path(out).suffix.lower() in (".csv", ".tsv", ".json", ".jsonl"):

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.findings import counted
 from malsieve.core.errors import MalsieveError
+from malsieve.core.text import counted
 from malsieve.store.home import default_home
 from malsieve.store.labels import Answer, Labels
 

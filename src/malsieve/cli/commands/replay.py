@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.arguments import local_path, parse_options, parse_rate, refuse_to_overwrite
+from malsieve.cli.arguments import LabelsOption, local_path, parse_options, parse_rate, refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
 from malsieve.lab.replay.strategies import STRATEGIES
 from malsieve.learn.methods import METHODS
@@ -43,9 +43,7 @@ def replay(
     ] = None,
     period: Annotated[Literal["month", "quarter", "year"], typer.Option(help="The length of one.")] = "month",
     until: Annotated[str | None, typer.Option(metavar="DATE", help="Stop at this date.")] = None,
-    labels: Annotated[
-        Path | None, typer.Option(help="A CSV of labels and dates, by path or SHA-256.")
-    ] = None,
+    labels: LabelsOption = None,
     option: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="A setting of the method, or: evaluator, detector, refit."),
@@ -74,7 +72,7 @@ def replay(
     replaying.check(names, setup)
     for date in filter(None, (train_until, until)):
         span(date)
-    refuse_to_overwrite([*data, *filter(None, [labels])], [*filter(None, [html])])
+    refuse_to_overwrite([*data, *([Path(labels)] if labels else [])], [*filter(None, [html])])
     with console.progress_bar() as progress:
         feature_set = METHODS[method].feature_set
         rows = loading.read(data, for_files=feature_set, labels=labels, jobs=jobs, progress=progress)
@@ -85,9 +83,9 @@ def replay(
             console.say_json(each)
     else:
         if len(replays) == 1:
-            console.say_table(*replay_page.by_period(replays[0])[1:])
+            console.say_sheet(replay_page.by_period(replays[0]))
             console.say()
-        console.say_table(*replay_page.summary(replays)[1:])
+        console.say_sheet(replay_page.summary(replays))
     if html:
         replay_page.write_replay_page(
             html, f"Replay of {', '.join(rows.sources)} after {train_until}", replays

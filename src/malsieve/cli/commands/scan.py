@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from malsieve.cli import console, findings, inputs
+from malsieve.cli import console, findings
+from malsieve.cli.arguments import DaskOption, FileList, all_targets
 from malsieve.cli.scanner_options import FailOn, ScannerOptions, with_scanner_options
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import silent
 from malsieve.core.report import Report, Verdict
+from malsieve.core.text import counted
 from malsieve.engine.inputs import find_sources
 from malsieve.engine.output.report_files import ReportFormat
 from malsieve.engine.source import Source
@@ -35,7 +37,7 @@ def scan(
     paths: Annotated[
         list[str] | None, typer.Argument(help="Files, folders and URLs, or - for standard input.")
     ] = None,
-    file_list: inputs.FileList = None,
+    file_list: FileList = None,
     json: console.JsonFlag = False,
     fail_on: FailOn = Verdict.INCOMPLETE,
     quarantine: Annotated[
@@ -49,11 +51,11 @@ def scan(
         ReportFormat | None,
         typer.Option("--format", help="Of the parts.", show_default="jsonl with --json or DIR.jsonl"),
     ] = None,
-    dask: inputs.DaskOption = None,
+    dask: DaskOption = None,
 ) -> None:
     """Judge files and all that they contain. Exits 0 clean, 1 malicious, 2 incomplete, 3 suspicious."""
     started = time.perf_counter()
-    targets = inputs.targets(paths, file_list)
+    targets = all_targets(paths, file_list)
     if out and (quarantine or "-" in (paths or ())):
         raise MalsieveError("--out resumes by the files' paths, so it takes neither --quarantine nor stdin.")
     tally = findings.Tally()
@@ -122,7 +124,7 @@ def _scan_to_parts(
         parts.run(sources, scanner.scan_sources, progress)
     tally.add(parts.totals)
     earlier = f" ({parts.resumed:,} from an earlier run)" if parts.resumed else ""
-    console.warn(f"{findings.counted(tally.verdicts.total(), 'report')} in {out}{earlier}")
+    console.warn(f"{counted(tally.verdicts.total(), 'report')} in {out}{earlier}")
 
 
 def _open_quarantine(folder: Path, home: Path) -> "Quarantine":

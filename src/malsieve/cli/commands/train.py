@@ -7,8 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import msgspec
 import typer
 
-from malsieve.cli import console, inputs
-from malsieve.cli.arguments import local_path, parse_options, parse_rate
+from malsieve.cli import console
+from malsieve.cli.arguments import (
+    DaskOption,
+    DataArgument,
+    FileList,
+    LabelsOption,
+    local_path,
+    parse_options,
+    parse_rate,
+)
 from malsieve.core.errors import MalsieveError
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.learn.methods import METHODS
@@ -31,9 +39,7 @@ def train(
             "--out", "--output", "-o", parser=local_path, metavar="MODEL", help="The model folder to write."
         ),
     ],
-    data: Annotated[
-        list[str] | None, typer.Argument(help="Folders of files, tables or EMBER JSON Lines; or their URLs.")
-    ] = None,
+    data: DataArgument = None,
     method: Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(METHODS)}.")] = "trees",
     target: Annotated[
         Literal["label", "family"] | None,
@@ -48,9 +54,7 @@ def train(
             show_default="by method and file type",
         ),
     ] = None,
-    labels: Annotated[
-        str | None, typer.Option(metavar="FILE", help="A CSV of labels and dates, by path or SHA-256.")
-    ] = None,
+    labels: LabelsOption = None,
     until: Annotated[
         str | None, typer.Option(metavar="DATE", help="Learn from rows up to this date.")
     ] = None,
@@ -85,9 +89,9 @@ def train(
     seed: Annotated[
         int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="The same seed gives the same model.")
     ] = 0,
-    file_list: inputs.FileList = None,
+    file_list: FileList = None,
     jobs: console.JobsOption = None,
-    dask: inputs.DaskOption = None,
+    dask: DaskOption = None,
     json: console.JsonFlag = False,
 ) -> None:
     """Train a model, and set its thresholds on rows that it has not seen."""
@@ -162,7 +166,7 @@ def _say(model: "Model", out: Path, repeats: "Repeats") -> None:
     if selected := _selected(model):
         console.say(f"Selected features, best first: {', '.join(selected)}")
     if manifest.strict and manifest.loose:
-        console.say_table(*wording.thresholds(strict=manifest.strict, loose=manifest.loose)[1:])
+        console.say_sheet(wording.thresholds(strict=manifest.strict, loose=manifest.loose))
     else:
         floor = manifest.unknown_below[0]
         console.say(f"It answers 'unknown' for a best score under {floor:.2f}, or a file unlike its family.")
