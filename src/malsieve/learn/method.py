@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.progress import Progress, silent
-from malsieve.learn.manifest import Target as Target
+from malsieve.learn.manifest import Target
 from malsieve.learn.table import Table
 
 if TYPE_CHECKING:

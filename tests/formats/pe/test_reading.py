@@ -19,7 +19,7 @@ def programs(launchers):
 
 def test_the_view_of_a_launcher(programs):
     pe = read_pe(Sample(programs["t64"] + b"appended"))
-    assert (pe.machine, pe.is_64bit, pe.is_dll, pe.is_managed) == (0x8664, True, False, False)
+    assert (pe.machine, pe.is_64bit, pe.is_managed) == (0x8664, True, False)
     text = pe.section_at(pe.entry_point)
     assert (text.name, text.executable, text.writable) == (".text", True, False)
     assert pe.offset_of(text.virtual_address + 5) == text.raw_offset + 5

@@ -4,7 +4,15 @@ from collections.abc import Callable, Sequence
 
 from malsieve.features.ember.hashing import buckets_of
 from malsieve.features.ember.layout import PLACES
-from malsieve.features.ember.phrases import counted, listed, section_name, shortened, without_imports
+from malsieve.features.ember.phrases import (
+    NO_EXPORTS,
+    NO_RICH_HEADER,
+    counted,
+    listed,
+    section_name,
+    shortened,
+    without_imports,
+)
 from malsieve.features.ember.record import Record
 from malsieve.features.ember.vector import hashed_keys
 from malsieve.formats.pe import Pe, Section
@@ -107,11 +115,9 @@ class BucketWords:
             case "imports" | "libraries":
                 return self._absent_imports(block, falling)
             case "exports":
-                return (
-                    f"exports {counted(count, 'symbol')}, none from {_GROUP}" if count else "exports nothing"
-                )
+                return f"exports {counted(count, 'symbol')}, none from {_GROUP}" if count else NO_EXPORTS
             case "rich" if not count:
-                return "has no Rich header, which Microsoft's linker would write"
+                return NO_RICH_HEADER
             case "rich":
                 return f"the Rich header lists {counted(count, 'build tool')}, none from {_GROUP}"
         return self._absent_sections(block, falling)

@@ -7,6 +7,10 @@ import pefile
 from malsieve.features.ember.header_fields import COFF_FIELDS, DLL_FLAGS, FILE_FLAGS, OPTIONAL_FIELDS
 from malsieve.features.ember.pefile_warnings import kind_of
 from malsieve.features.ember.phrases import (
+    NO_EXPORTS,
+    NO_IMPORTS,
+    NO_RICH_HEADER,
+    NO_SIGNATURE,
     counted,
     duration,
     listed,
@@ -62,11 +66,10 @@ _DIRECTORY_WORDS = {
     "IAT": "import address",
     "COM_DESCRIPTOR": ".NET",
 }
-# One fact gets one wording, whichever position shows it, so that a file's reasons do not repeat it.
 _WITHOUT_DIRECTORY = {
-    "SECURITY": "is not signed",
-    "EXPORT": "exports nothing",
-    "IMPORT": "imports nothing at load time",
+    "SECURITY": NO_SIGNATURE,
+    "EXPORT": NO_EXPORTS,
+    "IMPORT": NO_IMPORTS,
     "BASERELOC": "has no base relocations",
 }
 
@@ -166,7 +169,7 @@ class PeWords:
     def has_exports(self, _: str) -> str:
         count = len(self.pe.exports)
         at_least = "at least " if count >= pefile.MAX_SYMBOL_EXPORT_COUNT else ""
-        return f"exports {at_least}{counted(count, 'symbol')}" if count else "exports nothing"
+        return f"exports {at_least}{counted(count, 'symbol')}" if count else NO_EXPORTS
 
     def directories(self, position: str) -> str:
         name, what = position.split(".")
@@ -186,7 +189,7 @@ class PeWords:
 
     def rich_count(self, _: str) -> str:
         if not self.pe.rich:
-            return "has no Rich header, which Microsoft's linker would write"
+            return NO_RICH_HEADER
         return f"the Rich header lists {counted(len(self.pe.rich), 'build tool')}"
 
     def authenticode(self, what: str) -> str:
@@ -194,7 +197,7 @@ class PeWords:
         if facts.parse_error and (what == "parse_error" or not self.signatures):
             return "has a signature that cannot be parsed"
         if not self.signatures:
-            return "is not signed"
+            return NO_SIGNATURE
         if what in ("latest_signing_time", "signing_time_diff") and not facts.latest_signing_time:
             what = "no_countersigner"
         if what == "num_certs":

@@ -5,6 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 from malsieve.formats.pe import Pe, Section
 
+# One fact gets one wording, whichever position shows it, so that a file's reasons do not repeat it.
+NO_EXPORTS = "exports nothing"
+NO_IMPORTS = "imports nothing at load time"
+NO_RICH_HEADER = "has no Rich header, which Microsoft's linker would write"
+NO_SIGNATURE = "is not signed"
+
 _LISTED = 4
 _LONGEST_QUOTE = 80
 
@@ -49,7 +55,7 @@ def without_imports(pe: Pe) -> str:
     """Packers write import tables that Windows follows and pefile does not."""
     if pe.directory("IMPORT"):
         return "has an import directory in which pefile finds no import"
-    return "imports nothing at load time"
+    return NO_IMPORTS
 
 
 def section_name(section: Section | None) -> str:

@@ -21,33 +21,9 @@ _PACKER_SECTIONS = (
 )
 _USUAL_SECTIONS = {
     *("text", "code", "itext", "textbss", "orpc", "init", "page", "data", "rdata", "rodata", "sdata", "bss"),
-    *(
-        "idata",
-        "didat",
-        "didata",
-        "edata",
-        "pdata",
-        "xdata",
-        "rsrc",
-        "reloc",
-        "tls",
-        "crt",
-        "eh_fram",
-        "sxdata",
-    ),
-    *(
-        "gfids",
-        "giats",
-        "gehcont",
-        "gxfg",
-        "retplne",
-        "voltbl",
-        "00cfg",
-        "fptable",
-        "symtab",
-        "buildid",
-        "ndata",
-    ),
+    *("idata", "didat", "didata", "edata", "pdata", "xdata", "rsrc", "reloc", "tls", "crt", "eh_fram"),
+    *("sxdata", "gfids", "giats", "gehcont", "gxfg", "retplne", "voltbl", "00cfg", "fptable", "symtab"),
+    *("buildid", "ndata"),
 }
 _REPRODUCIBLE = 16  # a type of debug entry: the link time is then a hash
 _YEAR_1993, _YEAR_2038 = 725_846_400, 1 << 31

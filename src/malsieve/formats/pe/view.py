@@ -50,10 +50,6 @@ class Section(NamedTuple):
         return dict(zip(SECTION_FIELDS, self[1:10], strict=True))
 
     @property
-    def has_code(self) -> bool:
-        return bool(self.flags & 0x20)
-
-    @property
     def executable(self) -> bool:
         return bool(self.flags & 0x2000_0000)
 
@@ -124,10 +120,6 @@ class Pe:
     @property
     def is_64bit(self) -> bool:
         return self.header["Magic"] == PE32_PLUS
-
-    @property
-    def is_dll(self) -> bool:
-        return bool(self.header["Characteristics"] & 0x2000)
 
     @property
     def is_managed(self) -> bool:
