@@ -10,7 +10,7 @@ import yara_x
 from malsieve import MalsieveError
 from malsieve.detectors.layer import Settings
 from malsieve.detectors.layers.signatures import prepare
-from malsieve.detectors.yara import is_hint
+from malsieve.detectors.signatures.yara import is_hint
 from malsieve.engine import policy
 from malsieve.engine.reading import opened
 from malsieve.formats.sample import Sample

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from malsieve.detectors.hashes import HashLayer
 from malsieve.detectors.layer import Layer, Settings
+from malsieve.detectors.signatures.hashes import HashLayer
 
 
 def prepare(settings: Settings) -> Iterator[Layer]:
@@ -18,6 +18,6 @@ def prepare(settings: Settings) -> Iterator[Layer]:
     compiled = compile_sources(sources, settings.home)
     yield HashLayer(settings.home, compiled if any(compiled.hash_counts) else None)
     if any(compiled.rule_counts):
-        from malsieve.detectors.yara import YaraLayer
+        from malsieve.detectors.signatures.yara import YaraLayer
 
         yield YaraLayer(compiled)

@@ -6,6 +6,6 @@ from malsieve.detectors.layer import Layer, Settings
 def prepare(settings: Settings) -> list[Layer]:
     if settings.upstream is None:
         return []
-    from malsieve.detectors.clamav import ClamavLayer
+    from malsieve.detectors.signatures.clamav import ClamavLayer
 
     return [ClamavLayer(settings.upstream)]
