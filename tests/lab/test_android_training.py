@@ -33,6 +33,15 @@ def test_the_unwanted_judgement_is_learnt_from_families():
     assert with_unwanted(model, replace(data, families=None), plan) is model
 
 
+def test_a_weak_unwanted_judgement_is_not_reported_as_missed_malware(caplog):
+    families = np.array(["", "airpush", "fakeinst"] * 100, object)
+    labels = np.array([0, 1, 1] * 100, np.int8)
+    data = Dataset(table(*["none", "sms", "sms"] * 100), labels, families, feature_set="android")
+    model = with_unwanted(train(data, plan := Plan(options={"trees": "10"})), data, plan)
+    assert model.companions["unwanted"].manifest.strict.recall == 0
+    assert "held-out malware" not in caplog.text
+
+
 def test_large_dated_android_data_gets_the_tuning_under_the_users_own_options():
     size = 10_000
     dates = np.datetime64("2017-12-01") - np.arange(size) // 10

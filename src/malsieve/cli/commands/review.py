@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from malsieve.cli import console
+from malsieve.cli.arguments import WatchedModel, local_path
 from malsieve.core.errors import MalsieveError
 from malsieve.core.files import replacing
 from malsieve.core.text import printable
@@ -20,14 +21,18 @@ app = console.command()
 
 @app.command(epilog="Example: malsieve review --limit 50 --csv answers.csv")
 def review(
-    model: Annotated[
-        str | None, typer.Argument(help="A model's folder or name.", show_default="those that scans used")
-    ] = None,
+    model: WatchedModel = None,
     limit: Annotated[
         int, typer.Option("--limit", "-n", min=0, max=10_000, help="The most files to list.")
     ] = 20,
     sheet: Annotated[
-        Path | None, typer.Option("--csv", help="Write the list as a new sheet to fill in for `label --csv`.")
+        Path | None,
+        typer.Option(
+            "--csv",
+            parser=local_path,
+            metavar="FILE",
+            help="Write the list as a new sheet to fill in for `label --csv`.",
+        ),
     ] = None,
     json: console.JsonFlag = False,
 ) -> None:

@@ -109,7 +109,7 @@ def train(
     else:
         strict, loose = _thresholds(held_out.scores[:, 0], classes[held_out.rows], plan.rate)
         model = model.with_manifest(strict=strict, loose=loose)
-        if strict.recall is not None and strict.recall < _POOR_RECALL:
+        if strict.recall is not None and strict.recall < _POOR_RECALL and plan.rate <= LOOSE_RATE:
             _explain_poor_recall(data, held_out, strict.recall)
     units = splits.units_of(data.groups, data.size)
     return calibrated(model, data.table, classes, held_out, plan.rejection_budget, plan.seed, units)
