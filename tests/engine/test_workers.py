@@ -8,6 +8,7 @@ import tarfile
 import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from io import BytesIO
 
 import pytest
@@ -117,7 +118,11 @@ def test_ctrl_c_stops_the_command_and_its_workers(tmp_path):
         with (tmp_path / f"{number}.img").open("wb") as sparse:
             sparse.truncate(1 << 21 if number == 0 else 1 << 40)
     command = [sys.executable, "-m", "malsieve", "scan", "--json", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as scan:
+    # A shell's background job inherits an ignored SIGINT, and would pass that on.
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as scan:
         scan.stdout.readline()
         workers = subprocess.run(["pgrep", "-P", str(scan.pid)], capture_output=True).stdout.split()
         scan.send_signal(signal.SIGINT)
