@@ -1,8 +1,13 @@
 """The dead-code filter and the emulation layer, on a few bytes of harmless machine code each."""
 
+import gc
+import tracemalloc
+
 import pytest
 
 pytest.importorskip("unicorn")
+
+from unicorn import Uc
 
 from malsieve import Scanner
 from malsieve.features.opcodes.dead_code import effective
@@ -52,6 +57,23 @@ def test_budgets_end_a_loop_and_a_hunger_for_memory():
     assert 10_000 < len(trace(program("ebfe")).steps) <= MOST_STEPS
     # add eax, 0x100000; mov [eax], al; jmp back
     assert 500 < len(trace(program("0500001000 8800 ebf7", "x86")).steps) < 800
+
+
+def test_wide_writes_cost_no_more_to_remember_than_their_size():
+    # mov edi, 0x10000000; mov ecx, 500; then fxsave [rdi]; add edi, 512; loop; ret
+    sample = program("bf00000010 b9f4010000 0fae07 81c700020000 e2f5 c3")
+    tracemalloc.start()
+    try:
+        steps, (_, peak) = trace(sample).steps, tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert len(steps) > 300
+    assert peak < 3_000_000
+
+
+def test_a_run_frees_its_cpu_at_once():
+    trace(program("c3"))
+    assert not [each for each in gc.get_objects() if issubclass(type(each), Uc)]
 
 
 def test_rewritten_code_counts_only_once_it_runs():

@@ -7,7 +7,9 @@ nothing that the code does can reach the host.
 # unicorn's type hints are incomplete.
 # mypy: allow-untyped-calls, disable-error-code="attr-defined, name-defined"
 
+import gc
 import time
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -49,7 +51,24 @@ def trace(sample: Sample) -> Trace:
     code = sample.view(read_code)
     if code is None or code.managed or code.architecture not in BITNESS or code.entry is None:
         return Trace()
-    return _Machine(sample.data, code, linux=sample.type == "elf").run(code.entry)
+    traced = _Machine(sample.data, code, linux=sample.type == "elf").run(code.entry)
+    gc.collect()  # unicorn's hooks are reference cycles, which would keep its memory for dozens more files
+    return traced
+
+
+class _Marks:
+    """A set of addresses that takes no more room than the memory that they lie in."""
+
+    def __init__(self) -> None:
+        self._chunks: dict[int, bytearray] = defaultdict(lambda: bytearray(CHUNK))
+
+    def add(self, first: int, size: int) -> None:
+        for address in range(first, first + size):
+            self._chunks[address // CHUNK][address % CHUNK] = 1
+
+    def __contains__(self, address: int) -> bool:
+        chunk = self._chunks.get(address // CHUNK)
+        return bool(chunk and chunk[address % CHUNK])
 
 
 class _Machine:
@@ -65,7 +84,7 @@ class _Machine:
         self.shift = _RELOCATED if linux and code.region_at(0) else 0
         self.trace = Trace()
         self.decoded: dict[int, Instruction] = {}
-        self.written: set[int] = set()
+        self.written = _Marks()
         self.chunks: set[int] = set()
         self.stubs = 0
         self.deadline = time.thread_time() + MOST_SECONDS
@@ -160,7 +179,7 @@ class _Machine:
         return int.from_bytes(self.cpu.mem_read(address, self.word), "little")
 
     def _on_write(self, cpu: unicorn.Uc, access: int, address: int, size: int, value: int, _: None) -> None:
-        self.written.update(range(address, address + size))
+        self.written.add(address, size)
         for start in self.decoded.keys() & range(address - 14, address + size):
             del self.decoded[start]
 
