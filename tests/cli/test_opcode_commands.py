@@ -1,9 +1,12 @@
 import json
+import random
 import shutil
 
+from malsieve import Scanner
 from malsieve.features.opcodes.static import read_opcodes
 from malsieve.formats.sample import Sample
 from malsieve.lab.kinship import compare
+from tests.programs import elf
 
 
 def test_cluster_groups_the_launchers_by_cpu(malsieve, launchers, tmp_path):
@@ -66,3 +69,21 @@ def test_a_duel_trained_on_one_family_alone_is_evaluated_under_perturbation(mals
     assert (figures["recall"], figures["fpr"]) == (1, 0)
     recall = {row["kind"]: row["figures"] for row in figures["robustness"]}
     assert (recall["insertion"][0], recall["insertion"][-1], recall["padding"][1]) == (1, 0, 1)
+
+
+def test_a_named_model_says_why_it_did_not_judge_a_program(malsieve, launchers, tmp_path):
+    (tmp_path / "malicious").mkdir()
+    shutil.copy(launchers["t64"], tmp_path / "malicious")
+    malsieve("train", ".", "--method", "hmm", "--option", "rounds=1", "-o", "mine", "-j1", cwd=tmp_path)
+    programs = {"short": b"\x50\xc3", "packed": random.Random(0).randbytes(9000), "one loop": b"\x50" * 500}
+    with Scanner(models=[tmp_path / "mine"], jobs=1) as scanner:
+        assert scanner.scan(b"no program").evidence == []
+        notes = {
+            name: [item.detail for item in scanner.scan(elf(code)).evidence if item.name == "abstained"]
+            for name, code in programs.items()
+        }
+    assert notes == {
+        "short": ["it has 54 instructions, and 100 are needed"],
+        "packed": ["its code is packed"],
+        "one loop": ["it gives the model too little to go on"],
+    }

@@ -41,6 +41,13 @@ def test_a_program_that_never_started_is_not_scored(scan):
     assert (report.score, names(report)) == (None, {"too-little-behaviour"})
 
 
+def test_training_and_calibration_get_no_features_where_a_scan_abstains(tmp_path):
+    (tmp_path / "thin.json").write_text(json.dumps(cuckoo(["NtClose", "LdrLoadDll"])))
+    (thin,) = extract([tmp_path], "behaviour", jobs=1)
+    assert (thin.features, thin.is_unread) == (None, False)
+    assert "distinct calls: 2" in thin.problem
+
+
 def test_a_cut_report_is_incomplete(scan):
     report = scan(json.dumps(cuckoo()).encode()[:-9])
     assert (report.verdict, [gap.reason for gap in report.gaps]) == ("incomplete", ["damaged"])

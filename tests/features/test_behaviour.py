@@ -9,10 +9,10 @@ from malsieve.core.errors import Abstain, Unread
 from malsieve.detectors.layers.behaviour_rules import BehaviourRules
 from malsieve.features.behaviour.rules import RULES
 from malsieve.features.behaviour.tokens import neutral
-from malsieve.features.sets.behaviour import describe, extract
+from malsieve.features.sets.behaviour import describe, features_of
 from malsieve.formats.sample import Sample
 from malsieve.formats.sandbox.run import read_run
-from malsieve.lab.loading import load
+from malsieve.lab.data.loading import load
 from tests.sandbox_reports import cape, cuckoo
 
 RUN_KEY = r"HKEY_CURRENT_USER\Software\Microsoft\Windows\CurrentVersion\Run\marker"
@@ -21,6 +21,10 @@ DOCUMENTS = [rf"C:\Users\anna\Documents\{number}.docx" for number in range(25)]
 
 def sample_of(report):
     return Sample(json.dumps(report).encode())
+
+
+def features_in(sample):
+    return features_of(read_run(sample))
 
 
 def fired(report):
@@ -37,12 +41,12 @@ def test_tokens_are_those_of_the_reports_rows_in_mlran(reference_data):
     known = set(data.table.tokens.vocabulary)
     for name, start in (("cuckoo-1", "00735e4a"), ("cuckoo-2", "03384787")):
         (row,) = [row for row, sha256 in enumerate(data.sha256) if sha256.startswith(start)]
-        ours = extract(Sample(real(reference_data, name))).tokens
+        ours = features_in(Sample(real(reference_data, name))).tokens
         assert known.intersection(ours) == set(data.table.tokens.row(row))
 
 
 def test_real_cape_reports(reference_data):
-    features = extract(Sample(real(reference_data, "cape-3")))
+    features = features_in(Sample(real(reference_data, "cape-3")))
     assert (len(features.sequence), features.sequence[0]) == (105, "ntwaitforsingleobject")
     assert {"system:DLL_LOADED:user32.dll", "signature:packer_entropy"} < set(features.tokens)
     assert read_run(Sample(real(reference_data, "cape-2"))).strings  # under `target`, in later versions
@@ -61,8 +65,8 @@ def test_both_sandboxes_give_the_same_features():
     )
     first["dropped"] = [{"name": "a.TXT", "type": "ASCII text"}]
     second["dropped"] = [{"name": ["a.TXT"], "type": "ASCII text"}]
-    assert extract(sample_of(first)) == extract(sample_of(second))
-    assert extract(sample_of(first)).tokens == [
+    assert features_in(sample_of(first)) == features_in(sample_of(second))
+    assert features_in(sample_of(first)).tokens == [
         "api:LdrLoadDll",
         "drop:EXTENSION:txt",
         "drop:TYPE:ascii_text",
@@ -70,8 +74,9 @@ def test_both_sandboxes_give_the_same_features():
         f"reg:WRITTEN:{RUN_KEY}",
         "system:DLL_LOADED:mpr.dll",
     ]
-    assert describe(sample_of(first), "system:DLL_LOADED:mpr.dll") == "loads mpr.dll"
-    assert describe(sample_of(first), "api:Sleep") == "not so: calls Sleep"
+    full = sample_of(cuckoo(dll_loaded=["MPR.dll"]))
+    assert describe(full, "system:DLL_LOADED:mpr.dll") == "loads mpr.dll"
+    assert describe(full, "api:Sleep") == "not so: calls Sleep"
 
 
 @pytest.mark.parametrize(
@@ -108,7 +113,7 @@ def test_a_report_reads_the_same_however_it_was_saved(encoding, indent):
     text = json.dumps({"static": {"entropy": float("nan")}, **report}, indent=indent, ensure_ascii=False)
     sample = Sample(text.replace("\n", "\r\n").encode(encoding))
     assert sample.type == "sandbox-report"
-    assert extract(sample) == extract(sample_of(report))
+    assert features_in(sample) == features_in(sample_of(report))
 
 
 def test_names_that_are_not_unicode_hide_nothing():
@@ -116,7 +121,7 @@ def test_names_that_are_not_unicode_hide_nothing():
     assert fired(report) == {"persistence"}
     del report["behavior"]["summary"]["write_files"]
     sample = Sample(json.dumps(report).encode().replace(b"MARK", b"\xff"))
-    assert "system:DLL_LOADED:\ufffd" in extract(sample).tokens
+    assert "system:DLL_LOADED:\ufffd" in features_in(sample).tokens
 
 
 @pytest.mark.parametrize(
@@ -148,7 +153,7 @@ ANY_JSON = st.recursive(
 @given(ANY_JSON)
 def test_odd_arguments_and_events_are_passed_over(value):
     report = cuckoo([("NtWriteVirtualMemory", value), ("LdrLoadDll", value)], files=value, command_line=value)
-    assert "api:LdrLoadDll" in extract(sample_of({**report, "strings": value})).tokens
+    assert "api:LdrLoadDll" in features_in(sample_of({**report, "strings": value})).tokens
     assert not fired(report)
 
 

@@ -10,6 +10,7 @@ from malsieve.core.clock import CLOCK
 from malsieve.core.errors import Abstain, MalsieveError
 from malsieve.core.features import Features
 from malsieve.core.report import Evidence, Level
+from malsieve.core.text import valid_text
 from malsieve.detectors.judge import judge
 from malsieve.detectors.layer import Finding, Layer
 from malsieve.features.feature_set import FeatureSet
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from malsieve.learn.table import Table
 
 REASONS_FOR, REASONS_AGAINST = 6, 3
+_PROGRAMS = ("pe", "elf")
 _DESCRIBED = 40  # features; several may come down to the same words
 
 
@@ -84,7 +86,18 @@ class ModelLayer(Layer):
         return sample.view(self.feature_set.extract)
 
     def inspect(self, sample: Sample) -> Finding:
+        try:
+            return self.judged(sample)
+        except Abstain as reason:
+            # Silence would pass for a clean score. But no one expects a model of programs to judge a picture.
+            if not self.is_asked_for or sample.type not in (self.types or _PROGRAMS):
+                raise
+            return Finding([Evidence(self.name, "abstained", valid_text(str(reason)))])
+
+    def judged(self, sample: Sample) -> Finding:
         finding = sample.view(self._finding)
+        if not finding.evidence:
+            raise Abstain("it gives the model too little to go on")
         evidence = [item for item in finding.evidence if self._is_notable(item)]
         return replace(finding, evidence=evidence, score=finding.score if self.gives_score else None)
 
