@@ -103,7 +103,7 @@ def read_sources(tables: Path, corpus: Path) -> Sources:
 
 
 def crossed(runs: list[Row], files: list[Row], label: int, weight: float = 1) -> list[Row]:
-    """Made-up rows: the behaviour of one program with the strings of another, both of this label."""
+    """Synthetic rows: the behaviour of one program with the strings of another, both of this label."""
     random = Random(0)
     runs = [only(row, is_dynamic) for row in runs if row.label == label]
     runs = [row for row in runs if len(row.tokens) >= 3]
@@ -180,7 +180,7 @@ def build(sources: Sources) -> Model:
         found, alarms = flags[rows & (labels == 1)], flags[rows & (labels == 0)]
         auc = roc_auc(labels[rows], scores[rows, 0])
         print(f"{name}: AUC {auc:.3f}, finds {found.mean():.1%}, flags {alarms.sum()} of {len(alarms)} clean")
-    print(f"Made-up clean rows flagged: {model.flags(np.concatenate(plain)).mean():.1%}")
+    print(f"Synthetic clean rows flagged: {model.flags(np.concatenate(plain)).mean():.1%}")
     return calibrated(model, table, labels, HeldOut(np.arange(len(real)), scores))
 
 
@@ -194,7 +194,7 @@ def later_years(sources: Sources) -> None:
         chosen = sources.having(is_kept)
         earlier = chosen.where(lambda row: row.date < FIRST_TEST_DAY)
         later = [row for row in chosen.mlran if row.date >= FIRST_TEST_DAY]
-        for name, rows in (("MLRan alone", earlier.mlran), ("The recipe's rows", widened(earlier))):
+        for name, rows in (("MLRan alone", earlier.mlran), ("Real and synthetic rows", widened(earlier))):
             labels, scores = labels_of(later), fit(rows).score(table_of(later))[:, 0]
             low, high = auc_interval(labels, scores)
             figures = f"{roc_auc(labels, scores):.4f} | {low:.4f} to {high:.4f}"
