@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 app = console.command()
 
-_BATCH_BYTES = 1 << 20
+_BATCH_BYTES = 1 << 16  # larger ones are slower, as they leave the cache
 _LONGEST_LINE = 1 << 24
 _NEEDS_ESCAPE = re.compile(r"[^\0-~]+")
 _VERDICTS = ("clean    ", "gibberish")
@@ -55,9 +55,12 @@ def gibberish(
     if details and not as_json:
         console.say(_HEADER, bold=True)
     render = _as_json if as_json else _in_detail if details else _in_brief
+    encoding = sys.stdout.encoding or "utf-8"
     for batch in batches:
-        encoding = sys.stdout.encoding or "utf-8"
-        console.say_line(render(rater, batch).encode(encoding, "backslashreplace").decode(encoding))
+        lines = render(rater, batch)
+        console.say_line(
+            lines if lines.isascii() else lines.encode(encoding, "backslashreplace").decode(encoding)
+        )
 
 
 def _lines_of_stdin() -> Iterator[list[str]]:

@@ -4,13 +4,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
-from malsieve.learn.text.characters import BREAK, DIGIT, FOREIGN, HYPHEN, OTHER, SYMBOL_OF, SYMBOLS
+from malsieve.learn.text.characters import (
+    BREAK,
+    CONSONANTS,
+    DIGIT,
+    FOREIGN,
+    HYPHEN,
+    OTHER,
+    SYMBOL_OF,
+    SYMBOLS,
+)
 from malsieve.learn.text.pairs import Floats
+from malsieve.learn.text.rules import LONGEST_WORD, MOST_CONSONANTS
 from malsieve.learn.text.spelling import ORDER, STEPS_PER_NAT
 
 _CONTEXTS = SYMBOLS ** (ORDER - 1)
 _CUT_COST = 5.0  # nats, for each end of a stretch that lies inside a word
 _PROPER_NAME = 2.5  # nats in favour of a word that starts as in `Reykjavik`
+_IS_CONSONANT = np.isin(np.arange(SYMBOLS), CONSONANTS)
 _CAPITAL_A, _CAPITAL_Z, _SMALL_A, _SMALL_Z = b"AZaz"
 
 
@@ -41,6 +52,26 @@ def pair_means(
             means[1, row] = worst / window if count >= window else total / count
             means[2, row] = ratio / count
     return means
+
+
+@kernel()
+def count_broken_rules(codes: NDArray[np.uint8], offsets: NDArray[np.int64]) -> NDArray[np.int64]:
+    counts = np.zeros(len(offsets) - 1, np.int64)
+    for row in range(len(counts)):
+        word = consonants = 0
+        overlong = vowelless = misplaced = after_small = after_letter = after_digit = False
+        for code in codes[offsets[row] : offsets[row + 1]]:
+            symbol = SYMBOL_OF[code]
+            letter, digit = (symbol > BREAK) & (symbol < DIGIT), symbol == DIGIT
+            capital = letter & (code <= _CAPITAL_Z)
+            word = (word + 1) * (letter | digit)
+            consonants = (consonants + 1) * _IS_CONSONANT[symbol]
+            overlong |= word > LONGEST_WORD
+            vowelless |= consonants > MOST_CONSONANTS
+            misplaced |= (capital & after_small) | (digit & after_letter) | (letter & after_digit)
+            after_small, after_letter, after_digit = letter & (not capital), letter, digit
+        counts[row] = overlong + vowelless + misplaced
+    return counts
 
 
 @kernel()
