@@ -1,5 +1,6 @@
 """What holds for every container, feature set and layer. Each is found by its module, so a new one is too."""
 
+import json
 import math
 import pickle
 from contextlib import suppress
@@ -20,8 +21,9 @@ from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
 from tests.android_apps import apk
 from tests.formats.containers.mutation import mutated
+from tests.sandbox_reports import cuckoo
 
-SANDBOX_REPORT = b'{"behavior": {"processes": [{"process_id": 1, "calls": [{"api": "NtClose"}]}]}}'
+SANDBOX_REPORT = json.dumps(cuckoo()).encode()
 
 
 @pytest.fixture(scope="module")
