@@ -1,6 +1,6 @@
-"""Build a harmless family (zlib, in many ways) and other programs built the same ways.
+"""Build harmless families (by default zlib) in many ways, and other programs built the same ways.
 
-usage: python benchmarks/builds.py SOURCES OUT
+usage: python benchmarks/builds.py SOURCES OUT [FAMILY...]
 
 SOURCES holds the unpacked source of each program below, as `apt-get source` leaves it. The compilers are
 Debian's gcc, gcc-11, clang and gcc-mingw-w64. Builds land in OUT/PROGRAM/COMPILER_LEVEL_VARIANT, stripped.
@@ -13,7 +13,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-FAMILY = "zlib"
 BUILDS_PER_OTHER_PROGRAM = 16
 
 # Name: the folder, then its sources and options.
@@ -63,15 +62,15 @@ def build(sources: Path, out: Path, program: str, compiler: str, level: str, var
         print(f"{target} does not build: {done.stderr[:200]}", file=sys.stderr, flush=True)
 
 
-def main(sources: Path, out: Path) -> None:
+def main(sources: Path, out: Path, families: list[str]) -> None:
     ways = list(itertools.product(COMPILERS, LEVELS, VARIANTS))
     for program in PROGRAMS:
-        chosen = ways if program == FAMILY else random.Random(program).sample(ways, BUILDS_PER_OTHER_PROGRAM)
-        for way in chosen:
+        count = len(ways) if program in families else BUILDS_PER_OTHER_PROGRAM
+        for way in random.Random(program).sample(ways, count):
             build(sources, out, program, *way)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    main(*(Path(argument).absolute() for argument in sys.argv[1:]))
+    main(*(Path(argument).absolute() for argument in sys.argv[1:3]), families=sys.argv[3:] or ["zlib"])

@@ -1,11 +1,12 @@
 """Accuracy of the opcode HMMs: the tables of docs/opcodes.md.
 
 usage: python benchmarks/opcodes.py families DATA [random|fold]
-       python benchmarks/opcodes.py detectors BUILDS CORPUS MEMBERS [METHOD...]
+       python benchmarks/opcodes.py detectors BUILDS CORPUS FAMILY MEMBERS [METHOD...]
        python benchmarks/opcodes.py optimizers BUILDS
 
 BUILDS is the output of benchmarks/builds.py, and CORPUS holds clean programs named PACKAGE__FILE. Either may
-be a table from `malsieve features --set opcodes`. MEMBERS is how many builds of the family to train on.
+be a table from `malsieve features --set opcodes`. FAMILY is zlib, giflib or cjson, and MEMBERS is how many of
+its builds to train on.
 """
 
 import hashlib
@@ -18,17 +19,18 @@ from pathlib import Path
 
 import numpy as np
 
-from malsieve.lab.loading import load, read
-from malsieve.lab.robustness import robustness
-from malsieve.lab.training import Plan, train
+from malsieve.lab.data.loading import load, read
+from malsieve.lab.evaluation.robustness import robustness
+from malsieve.lab.training.train import Plan, train
 from malsieve.learn import metrics, splits
 from malsieve.learn.hmm.alphabet import Alphabet
 from malsieve.learn.hmm.bank import Bank
 from malsieve.learn.hmm.baum_welch import baum_welch
 from malsieve.learn.hmm.genetic import POPULATION, evolve
 from malsieve.learn.hmm.rows import as_sequences, tidy_rows
+from malsieve.learn.methods.hmm_tiered import CLEARS_BELOW
 
-FAMILY = "zlib"
+FAMILIES = ("zlib", "giflib", "cjson")
 DETECTORS = ("hmm", "hmm-duel", "hmm-tiered", "hmm-ngram", "hmm-circle")
 
 
@@ -52,14 +54,18 @@ def families(path, scheme="random"):
     print(f"unknown: {np.mean(answers == 'unknown'):.3f}")
 
 
-def detectors(builds, corpus, members, *methods):
-    """Trains on some of the family and on half of the other programs and packages; tests on the rest."""
+def detectors(builds, corpus, family, members, *methods):
+    """Trains on some of the family and on half of the other programs and packages; tests on the rest.
+
+    The other families are left out: their many builds would outweigh every other clean program.
+    """
     data = load([Path(builds), Path(corpus)], "opcodes")
     sources = np.array([source_of(Path(path)) for path in data.paths])
     digests = [hashlib.sha256(row).digest() for row in as_sequences(data.table.sequence)]
     distinct = np.sort(np.unique(digests, return_index=True)[1])
+    distinct = distinct[~np.isin(sources[distinct], list(set(FAMILIES) - {family}))]
     data, sources = data.take(distinct), sources[distinct]
-    is_family = sources == FAMILY
+    is_family = sources == family
     numbers = np.unique(sources, return_inverse=True)[1]
     data = replace(
         data, labels=is_family.astype(np.int8), families=None, groups=np.where(is_family, -1, numbers)
@@ -99,7 +105,7 @@ def report(name, model, test):
     loose = metrics.Confusion.of(test.labels, scores[:, 0] > model.manifest.loose.score)
     print(f"at the 1% threshold: recall {loose.recall:.3f}, false positives {loose.fpr:.4f}")
     if name == "hmm-tiered":
-        print(f"second tier: {model.method.is_open(model.method.glance(tidy_rows(test.table))).mean():.3f}")
+        print(f"second tier: {np.mean(model.method.glance(tidy_rows(test.table)) >= CLEARS_BELOW):.3f}")
     for row in robustness(model, test) if name in DETECTORS else ():
         print(
             f"| `{name}` | {row.kind} |",

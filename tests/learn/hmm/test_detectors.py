@@ -1,19 +1,22 @@
 """The five methods, on made-up families: each draws its rows from its own stock of phrases."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from malsieve.core.errors import MalsieveError
-from malsieve.lab.dataset import Dataset
-from malsieve.lab.robustness import Perturber, robustness
-from malsieve.lab.training import Plan, train
+from malsieve.lab.data.dataset import Dataset
+from malsieve.lab.evaluation.robustness import Perturber, robustness
+from malsieve.lab.training.train import Plan, train
 from malsieve.learn.hmm.rows import tidy_rows
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods import METHODS
 from malsieve.learn.methods.hmm_circle import reach
 from malsieve.learn.methods.hmm_duel import Duel, margins
+from malsieve.learn.methods.hmm_tiered import CLEARS_BELOW
 from malsieve.learn.table import Ragged, Table
 from malsieve.store import compilers
 
@@ -55,6 +58,34 @@ def test_finds_new_members_and_survives_saving(name, tmp_path):
     assert np.isnan(method.score(table([["mov"] * 500, []]))).all()
 
 
+@pytest.mark.parametrize("order", [-1000, 0, 10**9])
+def test_a_crafted_order_is_refused_before_a_kernel_reads_past_the_row(order, tmp_path):
+    fit("hmm").save(tmp_path)
+    description = tmp_path / "hmms.json"
+    description.write_text(json.dumps(json.loads(description.read_text()) | {"order": order}))
+    with pytest.raises(ValueError, match="n-grams have 1 to 8 words"):
+        METHODS["hmm"].load(tmp_path)
+
+
+@pytest.mark.parametrize("value", [np.nan, -1])
+def test_damaged_weights_are_refused_and_do_not_pass_for_abstaining(value, tmp_path):
+    fit("hmm").save(tmp_path)
+    arrays = load_file(tmp_path / "hmms.safetensors")
+    arrays["transitions"][0, 0, 0] = value
+    save_file(arrays, tmp_path / "hmms.safetensors")
+    with pytest.raises(ValueError, match="no probabilities"):
+        METHODS["hmm"].load(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "of_malware"), [("hmm-duel", "family malware, kind"), ("hmm-ngram", "1.")])
+def test_each_kind_of_member_gets_a_model(name, of_malware):
+    rows = table(members(1, 6) + members(4, 6) + members(2, 6))
+    ensemble = METHODS[name].fit(rows, Lesson(np.repeat([1, 1, 0], 6), options=QUICK)).ensemble
+    best = ensemble.llpo(tidy_rows(table(members(1, 1, seed=1) + members(4, 1, seed=1)))).argmax(axis=1)
+    assert best[0] != best[1]
+    assert all(ensemble.names[model].startswith(of_malware) for model in best)
+
+
 def test_the_genetic_optimizer_trains_a_working_model():
     rows, classes = labelled(seed=1)
     method = fit("hmm-duel", optimizer="genetic", generations="5", rounds="0")
@@ -76,11 +107,13 @@ def test_tiers_give_the_duels_verdicts_and_spare_most_files_the_duel():
         rows, _ = labelled(seed)
         duel = Duel(tiered.ensemble, tiered.is_malware, tiered.lead)
         assert ((tiered.score(rows) > 0.5) == (duel.score(rows) > 0.5)).all()
-    assert tiered.is_open(tiered.glance(tidy_rows(table(members(2, 5) + members(3, 5))))).mean() < 1
+    assert (tiered.glance(tidy_rows(table(members(2, 5) + members(3, 5)))) < CLEARS_BELOW).all()
+    long = table(members(1, 3, seed=1, phrases=1000))
+    assert tiered.score(long) == pytest.approx(duel.score(long), abs=0)
 
 
 def test_swapping_the_sides_negates_the_margin():
-    llpo, sides = np.array([[-1.0, -3.0]]), np.array([True, False])
+    llpo, sides = np.array([[[-0.5, -3.0], [-1.5, -3.0]]]), np.array([True, False])
     assert (margins(llpo, sides), margins(llpo, ~sides)) == (2, -2)
 
 

@@ -12,6 +12,7 @@ from malsieve.learn.hmm.sequences import Sequences
 from malsieve.learn.table import Ragged
 
 MOST_WORDS = 511
+LONGEST_GRAM = 8
 OTHER = 0
 
 Gram = tuple[str, ...]
@@ -26,6 +27,10 @@ class Alphabet:
 
     order: int
     grams: Sequence[Gram]
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.order <= LONGEST_GRAM:
+            raise ValueError(f"n-grams have 1 to {LONGEST_GRAM} words, not {self.order}")
 
     @classmethod
     def fit(cls, rows: Ragged, order: int, size: int) -> Self:

@@ -76,11 +76,8 @@ class Bank:
 
     def __post_init__(self) -> None:
         models, states, _ = self.emissions.shape
-        if (
-            not states
-            or self.start.shape != (models, states)
-            or self.transitions.shape[1:] != (states, states)
-        ):
+        shapes = self.start.shape, self.transitions.shape
+        if not states or shapes != ((models, states), (models, states, states)):
             raise ValueError("the parts of these HMMs do not fit together")
 
     @classmethod

@@ -19,6 +19,7 @@ from malsieve.learn.method import Contribution
 from malsieve.learn.table import Ragged
 
 FORMAT = 1
+READINGS = 2
 _DESCRIPTION, _WEIGHTS = "hmms.json", "hmms.safetensors"
 _MOST_REASONS = 50
 
@@ -49,6 +50,18 @@ class Ensemble:
 
     def llpo(self, rows: Ragged) -> Floats:
         return self.bank.llpo(self.alphabet.encode(rows))
+
+    def readings(self, rows: Ragged) -> Floats:
+        """(rows, READINGS, models): each row's LLPO in full, and with each symbol only where it first occurs.
+
+        In the second, one rare n-gram counts as much as a common one, such as a compiler's idiom.
+        """
+        full = self.alphabet.encode(rows)
+        return np.stack([self.bank.llpo(full), self.bank.llpo(full.without_repeats())], axis=1)
+
+    def first(self, count: int) -> "Ensemble":
+        parts = self.start[:count], self.transitions[:count], self.log_emissions[:count]
+        return Ensemble(self.names[:count], self.alphabet, *parts)
 
     def blended(self, share: float) -> "Ensemble":
         """With `share` of each state's emissions taken from the average of all models.
@@ -106,4 +119,6 @@ class Ensemble:
         ensemble = cls(found.names, Alphabet(found.order, found.grams), **load_file(folder / _WEIGHTS))
         if ensemble.bank.emissions.shape[::2] != (len(found.names), len(found.grams)):
             raise ValueError("the HMMs do not fit their names and alphabet")
+        if not all(((part >= 0) & (part <= 1)).all() for part in ensemble.bank.parts):
+            raise ValueError("the HMMs hold numbers that are no probabilities")
         return ensemble

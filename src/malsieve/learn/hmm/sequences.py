@@ -15,6 +15,11 @@ class Sequences:
     symbols: NDArray[np.int32]
     spans: NDArray[np.int64]
 
+    def __post_init__(self) -> None:
+        """The kernels trust the spans."""
+        if self.spans.size and not 0 <= self.spans.min() <= self.spans.max() <= len(self.symbols):
+            raise ValueError("a sequence runs past its symbols")
+
     @classmethod
     def of(cls, sequences: Iterable[ArrayLike]) -> Self:
         arrays = [np.asarray(sequence, np.int32) for sequence in sequences]
@@ -37,6 +42,10 @@ class Sequences:
     def take(self, rows: NDArray[np.intp] | NDArray[np.bool_]) -> "Sequences":
         return Sequences(self.symbols, self.spans[rows])
 
+    def without_repeats(self) -> "Sequences":
+        """Each symbol only where it first occurs in its sequence."""
+        return Sequences.of(map(_first_occurrences, self))
+
     def windows(self, size: int, stride: int) -> tuple["Sequences", NDArray[np.intp]]:
         """Windows that cover every sequence, and whose each is. A short sequence is its own one window."""
         slack = np.maximum(self.lengths - size, 0)
@@ -46,3 +55,10 @@ class Sequences:
         firsts = self.spans[owners, 0] + np.minimum(numbers * stride, slack[owners])
         ends = np.minimum(firsts + size, self.spans[owners, 1])
         return Sequences(self.symbols, np.column_stack([firsts, ends])), owners
+
+
+def _first_occurrences(symbols: NDArray[np.int32]) -> NDArray[np.int32]:
+    """In linear time, which `np.unique` is not."""
+    firsts = np.full(symbols.max(initial=0) + 1, len(symbols))
+    np.minimum.at(firsts, symbols, np.arange(len(symbols)))
+    return np.take(symbols, np.sort(firsts[firsts < len(symbols)]))

@@ -2,36 +2,38 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Self
 
 import numpy as np
 
 from malsieve.core.errors import MalsieveError
-from malsieve.learn.hmm.alphabet import Alphabet
+from malsieve.learn.hmm.alphabet import LONGEST_GRAM, Alphabet
 from malsieve.learn.hmm.bank import Bank, across_cores, normalised
 from malsieve.learn.hmm.baum_welch import baum_welch, likeliest
 from malsieve.learn.hmm.ensemble import Ensemble
 from malsieve.learn.hmm.genetic import POPULATION, evolve
-from malsieve.learn.hmm.rows import FEWEST_WORDS, as_rows, excerpt, long_enough, tidy_rows
+from malsieve.learn.hmm.rows import FEWEST_WORDS, as_rows, as_sequences, excerpt, long_enough, tidy_rows
 from malsieve.learn.hmm.sequences import Sequences
+from malsieve.learn.kmeans import kmeans
 from malsieve.learn.method import Lesson
 from malsieve.learn.splits import folds, units_of
 from malsieve.learn.table import Indices, Ragged, Table
 
 OPTIONS = {
-    "states": "hidden states of each HMM (8)",
+    "states": "hidden states of each HMM (8; in hmm-ngram 4)",
     "n": "the longest n-gram that is one symbol; 1 for single opcodes (4)",
     "symbols": "the most n-grams to keep (12000)",
     "restarts": "starting points, of which the likeliest result is kept (8)",
     "rounds": "of Baum-Welch (10)",
-    "words": "the most that one HMM trains on, taken evenly from its files (100000; in a duel 300000)",
+    "words": "the most that one HMM trains on, taken evenly from its files (50000 to 150000, by method)",
     "optimizer": "baum-welch, or genetic, which evolves the starting points first (baum-welch)",
     "generations": "of the genetic optimizer (100)",
 }
 _DEFAULTS_AND_LIMITS = {
     "states": (8, 1, 64),
-    "n": (4, 1, 8),
+    "n": (4, 1, LONGEST_GRAM),
     "symbols": (12_000, 0, 100_000),
     "restarts": (8, 1, 256),
     "rounds": (10, 0, 10_000),
@@ -40,6 +42,8 @@ _DEFAULTS_AND_LIMITS = {
 }
 OPTIMIZERS = ("baum-welch", "genetic")
 INNER_FOLDS = 3
+ROWS_PER_KIND = 8
+COMMON_WORDS = 200
 STAYING = 0.98  # a state starts out as a kind of code that lasts some dozens of opcodes
 
 Sources = Mapping[str, Indices]
@@ -82,6 +86,21 @@ class Trainer:
         names, owners, sizes = np.unique(named[members], return_inverse=True, return_counts=True)
         names = np.where((sizes < 3) | (names == ""), "malware", names)[owners]
         return {str(name): members[names == name] for name in np.unique(names)}
+
+    def kinds(self, members: Indices, most: int) -> list[Indices]:
+        """These rows, grouped by their mix of opcodes: they seldom say which compiler or packer made them."""
+        rows = as_sequences(self.rows).take(members)
+        counts = np.array(
+            [np.bincount(row, minlength=len(self.rows.vocabulary))[self._common] for row in rows]
+        )
+        count = min(most, 1 + len(members) // ROWS_PER_KIND)
+        mixes = np.sqrt(counts / rows.lengths[:, None])
+        kinds = kmeans(mixes, count, np.random.default_rng(self.lesson.seed)).clusters
+        return [members[kinds == kind] for kind in range(kinds.max() + 1)]
+
+    @cached_property
+    def _common(self) -> Indices:
+        return np.argsort(-np.bincount(self.rows.ids), kind="stable")[:COMMON_WORDS]
 
     def fit(self, sources: Sources, sharing: Alphabet | None = None) -> Ensemble:
         """Unsmoothed: see `Ensemble.blended`. The alphabet takes in the one that it is `sharing`."""

@@ -13,16 +13,13 @@ from malsieve.learn.hmm.ensemble import Ensemble
 from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.lanes import LANES
 from malsieve.learn.hmm.method import LOG_ODDS_PER_NAT, HmmMethod
-from malsieve.learn.hmm.rows import as_sequences
 from malsieve.learn.hmm.training import Sources, Trainer
-from malsieve.learn.kmeans import kmeans
 from malsieve.learn.method import Lesson
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Ragged, Table
 
-BLEND = 0.4
-WORDS = 300_000  # a family spans compilers, and each needs its share
-FILES_PER_CLEAN_MODEL = 8
+BLEND = 0.03
+WORDS = 150_000
 
 
 @dataclass(frozen=True)
@@ -42,18 +39,19 @@ class Duel(HmmMethod):
         return sigmoid(LOG_ODDS_PER_NAT * self.margins(rows))[:, None]
 
     def margins(self, rows: Ragged) -> Floats:
-        return margins(self.ensemble.llpo(rows), self.is_malware) - self.lead
+        return margins(self.ensemble.readings(rows), self.is_malware) - self.lead
 
     def contenders(self, row: Ragged) -> tuple[int, int]:
-        (llpo,) = self.ensemble.llpo(row)
+        (llpo,) = self.ensemble.readings(row).mean(axis=1)
         malware, clean = (
             np.where(side, llpo, -np.inf).argmax() for side in (self.is_malware, ~self.is_malware)
         )
         return int(malware), int(clean)
 
 
-def margins(llpo: Floats, is_malware: NDArray[np.bool_]) -> Floats:
-    """The best malware model's LLPO less the best clean model's."""
+def margins(readings: Floats, is_malware: NDArray[np.bool_]) -> Floats:
+    """The best malware model's LLPO less the best clean model's, each averaged over the readings."""
+    llpo = readings.mean(axis=1)
     return np.asarray(llpo[:, is_malware].max(axis=1) - llpo[:, ~is_malware].max(axis=1))
 
 
@@ -66,32 +64,36 @@ def train_duel(trainer: Trainer) -> tuple[Ensemble, NDArray[np.bool_], Floats]:
             "These sequences are not machine code, so the duel needs clean rows as its other side."
         )
 
-    def fit(families: Sources) -> Ensemble:
-        ensemble = trainer.fit({**families, **clean}, compilers.alphabet if compilers else None)
-        return (ensemble.joined(compilers) if compilers else ensemble).blended(BLEND)
+    def fit(families: Sources) -> tuple[Ensemble, NDArray[np.bool_]]:
+        # Against the compilers alone, a kind would win every program that was built the same way.
+        malware = _kinds_of_malware(trainer, families) if clean else families
+        ensemble = trainer.fit({**malware, **clean}, compilers.alphabet if compilers else None)
+        ensemble = (ensemble.joined(compilers) if compilers else ensemble).blended(BLEND)
+        return ensemble, np.arange(len(ensemble.names)) < len(malware)
 
-    ensemble = fit(families)
-    is_malware = np.arange(len(ensemble.names)) < len(families)
     # With no clean rows to set a threshold on, a tie is too little: ask half of what weaker members win by.
-    wins = [
-        margins(fit(seen).llpo(trainer.rows.take(np.hstack([*held.values()]))), is_malware)
-        for seen, held in (() if clean else trainer.inner_folds(families))
-    ]
+    wins = []
+    for seen, held in () if clean else trainer.inner_folds(families):
+        ensemble, is_malware = fit(seen)
+        wins.append(margins(ensemble.readings(trainer.rows.take(np.hstack([*held.values()]))), is_malware))
     lead = max(np.quantile(np.hstack(wins), 0.25) / 2, 0) if wins else 0
-    return ensemble, is_malware, np.array([lead], np.float64)
+    return *fit(families), np.array([lead], np.float64)
+
+
+def _kinds_of_malware(trainer: Trainer, families: Sources) -> Sources:
+    """Each family as a whole, for members of a new kind, and by kind, to be as sharp as the clean models."""
+    sources = {}
+    for name, members in families.items():
+        sources[name] = members
+        if len(kinds := trainer.kinds(members, max((LANES - 1) // len(families), 1))) > 1:
+            sources |= {f"{name}, kind {number}": rows for number, rows in enumerate(kinds, 1)}
+    return sources
 
 
 def _kinds_of_clean(trainer: Trainer) -> Sources:
-    """Clean rows seldom say which compiler made them, so they are grouped by their mix of opcodes."""
     clean = trainer.members(0)
-    if not len(clean):
-        return {}
-    rows = as_sequences(trainer.rows).take(clean)
-    common = np.argsort(-np.bincount(trainer.rows.ids), kind="stable")[:200]
-    mixes = np.sqrt([np.bincount(row, minlength=common.max() + 1)[common] / len(row) for row in rows])
-    count = min(LANES - 1, 1 + len(clean) // FILES_PER_CLEAN_MODEL)
-    kinds = kmeans(mixes, count, np.random.default_rng(trainer.lesson.seed)).clusters
-    return {f"clean {kind + 1}": clean[kinds == kind] for kind in range(kinds.max() + 1)}
+    kinds = trainer.kinds(clean, LANES - 1) if len(clean) else []
+    return {f"clean {number}": rows for number, rows in enumerate(kinds, 1)}
 
 
 def _compilers(trainer: Trainer) -> Ensemble | None:

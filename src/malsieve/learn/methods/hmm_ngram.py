@@ -1,20 +1,22 @@
-"""One HMM over opcode n-grams for each family (Thunga and Neelisetti, 2015).
+"""A model of opcode n-grams for each family (Thunga and Neelisetti, 2015), made of an HMM for each kind of
+member: one HMM for all of a large family fits each packer in it worse than a small family's does.
 
-The likeliest model names the family, after a learned correction: some models flatter every file, and
+The family of the likeliest HMM wins, after a learned correction: some models flatter every file, and
 families that share a packer can be told apart only by how common each is.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
-from malsieve.learn.hmm.ensemble import Ensemble
+from malsieve.learn.hmm.ensemble import READINGS, Ensemble
 from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.method import LOG_ODDS_PER_NAT, HmmMethod
 from malsieve.learn.hmm.rows import FEWEST_WORDS
-from malsieve.learn.hmm.sequences import Sequences
 from malsieve.learn.hmm.training import Sources, Trainer
 from malsieve.learn.manifest import Target
 from malsieve.learn.method import Lesson
@@ -22,13 +24,16 @@ from malsieve.learn.odds import softmax
 from malsieve.learn.table import Indices, Ragged, Table
 
 BLEND = 0.1
-READINGS = 2
+STATES, WORDS = 4, 50_000  # the kinds do much of the work of states
+MOST_KINDS, MOST_HMMS = 8, 64  # of one family, and of all unless there are more families
+PENALTY = 5
 UNKNOWN_SHARE = 0.01
 
 
 @dataclass(frozen=True)
 class NGram(HmmMethod):
-    weights: Floats  # from the centred LLPOs and a constant to log-odds
+    owns: NDArray[np.bool_]  # (classes, HMMs)
+    weights: Floats  # from `_inputs` to log-odds
     floors: Floats  # for each family, the LLPO under which its win is "unknown"; empty for detection
 
     targets: ClassVar[frozenset[Target]] = frozenset({"label", "family"})
@@ -36,78 +41,93 @@ class NGram(HmmMethod):
 
     @classmethod
     def fit(cls, table: Table, lesson: Lesson) -> Self:
-        trainer = Trainer.of(table, lesson)
-        sources = {str(number): trainer.members(number) for number in range(max(lesson.outputs, 2))}
-        if not all(map(len, sources.values())):
+        trainer = Trainer.of(table, lesson, states=STATES, words=WORDS)
+        classes = {str(number): trainer.members(number) for number in range(max(lesson.outputs, 2))}
+        if not all(map(len, classes.values())):
             raise MalsieveError(f"Each class needs a row of {FEWEST_WORDS} tokens or more.")
-        ensemble = trainer.fit(sources).blended(BLEND)
-        seen = np.hstack([*sources.values()])
-        unseen, held_out = _held_out(trainer, sources)
-        # Files to come are of both kinds: near-copies of these rows, and new groups, which get a vote each.
+        most = int(np.clip(MOST_HMMS // len(classes), 1, MOST_KINDS))
+        kinds = {name: trainer.kinds(rows, most) for name, rows in classes.items()}
+        owns = np.repeat(np.eye(len(kinds), dtype=bool), list(map(len, kinds.values())), axis=1)
+        ensemble = _fit_kinds(trainer, kinds, classes)
+        seen = np.hstack([*classes.values()])
+        unseen, held_out = _held_out(trainer, kinds, classes)
+        # Files to come are of both sorts: near-copies of these rows, and new groups, which get a vote each.
+        group_sizes = np.bincount(trainer.units)[trainer.units]
         weights = _fit_correction(
-            np.vstack([_readings(ensemble, trainer.rows)[seen], held_out]),
+            _inputs(np.vstack([ensemble.readings(trainer.rows)[seen], held_out]), owns),
             lesson.classes[np.append(seen, unseen)],
-            votes=np.append(np.ones(len(seen)), 1 / np.bincount(trainer.units)[trainer.units[unseen]]),
+            votes=np.append(group_sizes[seen] ** -0.5, 1 / group_sizes[unseen]),
         )
+        best = _best(held_out[:, 0], owns)
         families = range(lesson.outputs if lesson.target == "family" else 0)
-        floors = [_floor(held_out[lesson.classes[unseen] == family, 0, family]) for family in families]
-        return cls(ensemble, weights, np.array(floors))
+        floors = [_floor(best[lesson.classes[unseen] == family, family]) for family in families]
+        return cls(ensemble, owns, weights, np.array(floors))
 
     def score_rows(self, rows: Ragged) -> Floats:
         """A family that is named scores over 0.5. For an unknown file, none does."""
-        llpo = _readings(self.ensemble, rows)
-        chances = softmax(np.einsum("ri,if->rf", _inputs(llpo), self.weights))
+        llpo = self.ensemble.readings(rows)
+        chances = softmax(np.einsum("ri,if->rf", _inputs(llpo, self.owns), self.weights))
         if not len(self.floors):
             return chances[:, 1:]
         wins = np.eye(len(self.floors), dtype=bool)[chances.argmax(axis=1)]
-        return np.where((llpo[:, 0] >= self.floors)[wins][:, None], (chances + wins) / 2, chances / 4)
+        is_known = (_best(llpo[:, 0], self.owns) >= self.floors)[wins]
+        return np.where(is_known[:, None], (chances + wins) / 2, chances / 4)
 
     def contenders(self, row: Ragged) -> tuple[int, int]:
-        if not len(self.floors):
-            return 1, 0
-        winner, runner_up, *_ = np.argsort(-self.score_rows(row)[0]).tolist()
-        return winner, runner_up
+        classes = np.argsort(-self.score_rows(row)[0])[:2] if len(self.floors) else [1, 0]
+        winner, runner_up = np.where(self.owns[classes], self.ensemble.llpo(row), -np.inf).argmax(axis=1)
+        return int(winner), int(runner_up)
 
 
-def _held_out(trainer: Trainer, sources: Sources) -> tuple[Indices, Floats]:
+def _fit_kinds(trainer: Trainer, kinds: Mapping[str, list[Indices]], seen: Sources) -> Ensemble:
+    """A kind with no row among those `seen` is modelled by the rest of its class."""
+    sources = {}
+    for name, rows in seen.items():
+        for number, kind in enumerate(kinds[name], 1):
+            present = np.intersect1d(kind, rows)
+            sources[f"{name}.{number}"] = present if len(present) else rows
+    return trainer.fit(sources).blended(BLEND)
+
+
+def _held_out(
+    trainer: Trainer, kinds: Mapping[str, list[Indices]], classes: Sources
+) -> tuple[Indices, Floats]:
     """Rows, and their readings under models that never saw their group."""
-    rows, llpo = [np.empty(0, np.intp)], [np.empty((0, READINGS, len(sources)))]
-    for seen, held in trainer.inner_folds(sources):
+    rows, llpo = [np.empty(0, np.intp)], [np.empty((0, READINGS, sum(map(len, kinds.values()))))]
+    for seen, held in trainer.inner_folds(classes):
         rows.append(np.hstack([*held.values()]))
-        llpo.append(_readings(trainer.fit(seen).blended(BLEND), trainer.rows.take(rows[-1])))
+        llpo.append(_fit_kinds(trainer, kinds, seen).readings(trainer.rows.take(rows[-1])))
     return np.hstack(rows), np.vstack(llpo)
 
 
-def _readings(ensemble: Ensemble, rows: Ragged) -> Floats:
-    """(rows, READINGS, models): each row's LLPO in full, and with each symbol only where it first occurs.
-
-    In the second, one rare n-gram counts as much as a common one.
-    """
-    full = ensemble.alphabet.encode(rows)
-    firsts = Sequences.of(row[np.sort(np.unique(row, return_index=True)[1])] for row in full)
-    return np.stack([ensemble.bank.llpo(full), ensemble.bank.llpo(firsts)], axis=1)
+def _best(llpo: Floats, owns: NDArray[np.bool_]) -> Floats:
+    """Along the last axis, from HMMs to the best of each class."""
+    return np.stack([llpo[..., own].max(axis=-1) for own in owns], axis=-1)
 
 
-def _inputs(llpo: Floats) -> Floats:
+def _inputs(llpo: Floats, owns: NDArray[np.bool_]) -> Floats:
+    """Centred LLPOs: each class's best in each reading, then a constant."""
     centred = llpo - llpo.mean(axis=2, keepdims=True)
-    return np.column_stack([*centred.swapaxes(0, 1), np.ones(len(llpo))])
+    return np.column_stack([*_best(centred, owns).swapaxes(0, 1), np.ones(len(llpo))])
 
 
-def _fit_correction(llpo: Floats, classes: Indices, votes: Floats) -> Floats:
+def _fit_correction(inputs: Floats, classes: Indices, votes: Floats) -> Floats:
     """Multinomial logistic regression, drawn towards the plain rule that the likeliest model wins.
 
     Its parameters are the logarithm of how far each reading is trusted, then the departures from that rule.
     """
     from scipy.optimize import minimize
 
-    inputs, models = _inputs(llpo), llpo.shape[2]
-    truth = np.eye(models)[classes]
-    plain = np.array([np.eye(inputs.shape[1], models, -reading * models) for reading in range(READINGS)])
+    totals = np.bincount(classes, votes)
+    votes = votes * np.sqrt(totals.mean() / totals)[classes]  # or small families are never named
+    count = len(totals)
+    truth = np.eye(count)[classes]
+    plain = np.array([np.eye(inputs.shape[1], count, -reading * count) for reading in range(READINGS)])
     plain *= LOG_ODDS_PER_NAT / READINGS
 
     def weights_of(free: Floats) -> Floats:
         return np.asarray(
-            np.tensordot(np.exp(free[:READINGS]), plain, 1) + free[READINGS:].reshape(-1, models)
+            np.tensordot(np.exp(free[:READINGS]), plain, 1) + free[READINGS:].reshape(-1, count)
         )
 
     def loss_and_slope(free: Floats) -> tuple[float, Floats]:
@@ -115,7 +135,7 @@ def _fit_correction(llpo: Floats, classes: Indices, votes: Floats) -> Floats:
         loss = -votes @ np.log((chances * truth).sum(axis=1) + 1e-300)
         slope = inputs.T @ (votes[:, None] * (chances - truth))
         trust = np.exp(free[:READINGS]) * np.tensordot(plain, slope)
-        return loss + free @ free / 2, np.append(trust, slope) + free
+        return loss + PENALTY * free @ free / 2, np.append(trust, slope) + PENALTY * free
 
     return weights_of(
         minimize(loss_and_slope, np.zeros(READINGS + plain[0].size), jac=True, method="L-BFGS-B").x
