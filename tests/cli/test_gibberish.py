@@ -42,4 +42,5 @@ def test_in_a_scan_names_are_notes_and_only_on_a_closer_look(launchers):
     with Scanner(jobs=1, deep=True) as deep, Scanner(jobs=1) as usual:
         assert notes(deep.scan(program)) == notes(usual.scan(renamed)) == {}
         assert set(notes(deep.scan(renamed))) == {"gibberish-section", "gibberish-host"}
+        assert notes(deep.scan(program.replace(b".rdata\0\0", b"xkqjzvw\x12", 1))) == {}  # data, not a name
         assert notes(deep.scan(report))["gibberish-host"].endswith("(1 of 2): qzkvjxwpfhg.example")

@@ -87,3 +87,9 @@ def test_a_named_model_says_why_it_did_not_judge_a_program(malsieve, launchers, 
         "packed": ["its code is packed"],
         "one loop": ["it gives the model too little to go on"],
     }
+
+
+def test_a_page_is_not_written_to_a_folder_named_after_a_url(malsieve, launchers, tmp_path):
+    done = malsieve("cluster", *launchers.values(), "--html", "s3://b/a.html", exit_code=2, cwd=tmp_path)
+    assert "local path" in done.stderr
+    assert not any(tmp_path.iterdir())

@@ -76,7 +76,7 @@ def test_both_sandboxes_give_the_same_features():
     ]
     full = sample_of(cuckoo(dll_loaded=["MPR.dll"]))
     assert describe(full, "system:DLL_LOADED:mpr.dll") == "loads mpr.dll"
-    assert describe(full, "api:Sleep") == "not so: calls Sleep"
+    assert describe(full, "api:Sleep") == "never calls Sleep"
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def _of_pe(sample: Sample) -> Names:
     from malsieve.formats.pe.authenticode import read_signatures
 
     if pe := sample.view(read_pe):
-        yield "section", (section.name for section in pe.sections)
+        yield "section", (section.name for section in pe.sections if section.label == section.name)
         yield (
             "export",
             (name for name in pe.exports if isinstance(name, str) and not name.startswith(_MANGLED)),

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from malsieve.formats.sample import Data, Sample
 
-ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_GNU_STACK = 1, 2, 3, 0x6474E551
 SHT_SYMTAB, SHT_NOBITS, SHT_DYNSYM = 2, 8, 11
 DT_NULL, DT_NEEDED, DT_STRTAB = 0, 1, 5

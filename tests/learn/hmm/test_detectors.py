@@ -140,7 +140,7 @@ def test_families_are_named_and_a_stranger_is_unknown():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"states": "0"}, "from 1 to 64"), ({"optimizer": "adam"}, "baum-welch or genetic")],
+    [({"states": "0"}, "from 1 to 64"), ({"optimizer": "adam"}, "baum-welch, genetic")],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(MalsieveError, match=message):

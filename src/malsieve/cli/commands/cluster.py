@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.arguments import refuse_to_overwrite
+from malsieve.cli.arguments import local_path, refuse_to_overwrite
 from malsieve.core.report import Verdict
 
 app = console.command()
@@ -19,7 +19,10 @@ def cluster(
         int | None,
         typer.Option("--clusters", "--k", "-k", min=1, help="How many.", show_default="the best of 2 to 15"),
     ] = None,
-    html: Annotated[Path | None, typer.Option(help="Write a page with a plot of the clusters.")] = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(parser=local_path, metavar="FILE", help="Write a page with a plot of the clusters."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same clusters.")] = 0,
     jobs: console.JobsOption = None,
     json: console.JsonFlag = False,

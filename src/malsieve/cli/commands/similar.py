@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from malsieve.cli import console
-from malsieve.cli.arguments import refuse_to_overwrite
+from malsieve.cli.arguments import local_path, refuse_to_overwrite
 from malsieve.core.errors import MalsieveError
 
 app = console.command()
@@ -27,7 +27,9 @@ def similar(
     emulate: Annotated[
         bool, typer.Option("--emulate", help="Drop instructions with no effect first.")
     ] = False,
-    html: Annotated[Path | None, typer.Option(help="Write a page with the dot plot.")] = None,
+    html: Annotated[
+        Path | None, typer.Option(parser=local_path, metavar="FILE", help="Write a page with the dot plot.")
+    ] = None,
     jobs: console.JobsOption = None,
     json: console.JsonFlag = False,
 ) -> None:

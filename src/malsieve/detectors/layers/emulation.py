@@ -5,6 +5,7 @@ from importlib import import_module
 
 from malsieve.core.extras import needs_extra
 from malsieve.core.report import Evidence, Level
+from malsieve.core.text import counted
 from malsieve.detectors.layer import NOTHING, Finding, Layer, Settings
 from malsieve.formats.sample import Sample
 
@@ -33,7 +34,7 @@ class Emulation(Layer):
         if steps and code:
             reached = {(step.ip, step.code): step.len for step in steps if step is not None}
             detail = (
-                f"ran {len(reached):,} distinct instructions, in {sum(reached.values()):,} of "
+                f"ran {counted(len(reached), 'distinct instruction')}, in {sum(reached.values()):,} of "
                 f"{sum(region.size for region in code.text):,} bytes of code; "
                 f"{len(reached) - len(effective(steps)):,} had no effect"
             )

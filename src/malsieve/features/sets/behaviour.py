@@ -35,7 +35,7 @@ def features_of(run: Run) -> Features:
 def describe(sample: Sample, name: str) -> str:
     words = in_words(name)
     is_absent = words != name and name not in (sample.view(extract).tokens or ())
-    return f"not so: {words}" if is_absent else words
+    return f"never {words}" if is_absent else words
 
 
 FEATURE_SET = FeatureSet(1, frozenset({"sandbox-report"}), extract, describe)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
-from malsieve.core.errors import DamagedStore
+from malsieve.core.errors import unknown_format
 from malsieve.learn.hmm.alphabet import Alphabet, Gram
 from malsieve.learn.hmm.bank import Bank, normalised
 from malsieve.learn.hmm.kernels import Floats, Symbols
@@ -115,7 +115,7 @@ class Ensemble:
     def load(cls, folder: Path) -> Self:
         found = msgspec.json.decode((folder / _DESCRIPTION).read_bytes(), type=_Description)
         if found.format != FORMAT:
-            raise DamagedStore(folder, f"format version {found.format} is unknown", "Upgrade malsieve.")
+            raise unknown_format(folder, found.format)
         ensemble = cls(found.names, Alphabet(found.order, found.grams), **load_file(folder / _WEIGHTS))
         if ensemble.bank.emissions.shape[::2] != (len(found.names), len(found.grams)):
             raise ValueError("the HMMs do not fit their names and alphabet")

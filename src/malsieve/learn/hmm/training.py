@@ -65,9 +65,7 @@ class Trainer:
             settings[name] = lesson.number(name, defaults.get(name, default))
             if not least <= settings[name] <= most:
                 raise MalsieveError(f"The option {name} must be from {least} to {most}.")
-        optimizer = lesson.options.get("optimizer", OPTIMIZERS[0])
-        if optimizer not in OPTIMIZERS:
-            raise MalsieveError(f"The optimizer is {' or '.join(OPTIMIZERS)}, not '{optimizer}'.")
+        optimizer = lesson.choice("optimizer", OPTIMIZERS)
         units = units_of(lesson.groups, table.size)
         return cls(tidy_rows(table), units, lesson, settings, optimizer == "genetic")
 
