@@ -35,12 +35,12 @@ def group(help: str, example: str) -> typer.Typer:
 
 def say(line: str = "", **style: Any) -> None:
     """One line on stdout, styled as by `typer.secho`."""
-    typer.secho(_encodable(line), **style)
+    typer.secho(encodable(printable(line)), **style)
 
 
 def warn(line: str) -> None:
     """One line on stderr."""
-    typer.echo(_encodable(line), err=True)
+    typer.echo(encodable(printable(line)), err=True)
 
 
 def say_line(line: str) -> None:
@@ -92,6 +92,7 @@ class LogHandler(logging.Handler):
         warn(f"{record.levelname.lower()}: {record.getMessage()}")
 
 
-def _encodable(line: str) -> str:
+def encodable(text: str) -> str:
+    """With an escape for each character that stdout's encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
-    return printable(line).encode(encoding, "backslashreplace").decode(encoding)
+    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)

@@ -55,12 +55,9 @@ def gibberish(
     if details and not as_json:
         console.say(_HEADER, bold=True)
     render = _as_json if as_json else _in_detail if details else _in_brief
-    encoding = sys.stdout.encoding or "utf-8"
     for batch in batches:
         lines = render(rater, batch)
-        console.say_line(
-            lines if lines.isascii() else lines.encode(encoding, "backslashreplace").decode(encoding)
-        )
+        console.say_line(console.encodable(lines))
 
 
 def _lines_of_stdin() -> Iterator[list[str]]:

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from malsieve.learn.hmm import kernels
-from malsieve.learn.hmm.kernels import Floats, Symbols
+from malsieve.learn.hmm.kernels import Symbols
 from malsieve.learn.hmm.lanes import LANES, aligned_zeros
 from malsieve.learn.hmm.sequences import Sequences
+from malsieve.learn.table import Floats
 
 T = TypeVar("T")
 R = TypeVar("R")

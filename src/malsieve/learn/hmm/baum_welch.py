@@ -3,8 +3,8 @@
 import numpy as np
 
 from malsieve.learn.hmm.bank import Bank, Block, across_cores
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.sequences import Sequences
+from malsieve.learn.table import Floats
 
 LEAST_GAIN = 1e-6  # per symbol
 FLOOR = 1e-60  # keeps vanishing probabilities from turning subnormal, which CPUs are slow at

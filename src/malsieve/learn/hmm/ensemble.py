@@ -14,9 +14,9 @@ from safetensors.numpy import load_file, save
 from malsieve.core.errors import unknown_format
 from malsieve.learn.hmm.alphabet import Alphabet, Gram
 from malsieve.learn.hmm.bank import Bank, normalised
-from malsieve.learn.hmm.kernels import Floats, Symbols
+from malsieve.learn.hmm.kernels import Symbols
 from malsieve.learn.method import Contribution
-from malsieve.learn.table import Ragged
+from malsieve.learn.table import Floats, Ragged
 
 FORMAT = 1
 READINGS = 2

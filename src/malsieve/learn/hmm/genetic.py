@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.learn.hmm.bank import Bank, normalised
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.sequences import Sequences
+from malsieve.learn.table import Floats
 
 POPULATION = 40
 ELITE = 2
@@ -26,9 +26,8 @@ def evolve(
         fitness = population.log_likelihoods(sequences).sum(axis=0)
         yield population, fitness
         contenders = random.integers(len(fitness), size=(2, len(fitness), TOURNAMENT))
-        mothers, fathers = np.take_along_axis(contenders, fitness[contenders].argmax(2, keepdims=True), 2)[
-            ..., 0
-        ]
+        winners = fitness[contenders].argmax(2, keepdims=True)
+        mothers, fathers = np.take_along_axis(contenders, winners, 2)[..., 0]
         fathers = np.where(random.random(len(fitness)) < CROSSOVER, fathers, mothers)
         mothers[:ELITE] = fathers[:ELITE] = np.argsort(-fitness)[:ELITE]
         start, transitions, emissions = (

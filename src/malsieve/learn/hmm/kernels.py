@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
 from malsieve.learn.hmm.lanes import LANES, load, nears_underflow, store, zeros
+from malsieve.learn.table import Floats
 
-Floats = NDArray[np.float64]
 Symbols = NDArray[np.int32]
 
 

@@ -9,12 +9,11 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from malsieve.learn.hmm.ensemble import Ensemble
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.rows import long_enough, tidy_rows
 from malsieve.learn.hmm.training import OPTIONS
 from malsieve.learn.manifest import Target
 from malsieve.learn.method import Contribution, Method
-from malsieve.learn.table import Ragged, Table
+from malsieve.learn.table import Floats, Ragged, Table
 
 LOG_ODDS_PER_NAT = 4  # of LLPO; it only spreads the scores over 0 to 1
 _FILE = "decision.safetensors"

@@ -12,10 +12,10 @@ from safetensors.numpy import load_file, save
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import sigmoid
-from malsieve.learn.table import Table
+from malsieve.learn.table import Floats, Table
 from malsieve.learn.text import spelling
 from malsieve.learn.text.characters import CODES, SYMBOLS, Characters, as_read
-from malsieve.learn.text.pairs import Floats, PairScores, count_pairs, fewest_errors, score_pairs
+from malsieve.learn.text.pairs import PairScores, count_pairs, fewest_errors, score_pairs
 from malsieve.learn.text.spelling import ORDER, SOURCES, Stretches
 
 _FILE = "bigram.safetensors"

@@ -9,12 +9,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from malsieve.learn.hmm.ensemble import Ensemble
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.method import LOG_ODDS_PER_NAT, HmmMethod
 from malsieve.learn.hmm.training import Trainer
 from malsieve.learn.method import Lesson
 from malsieve.learn.odds import sigmoid
-from malsieve.learn.table import Ragged, Table
+from malsieve.learn.table import Floats, Ragged, Table
 from malsieve.learn.thresholds import LOOSE_RATE, fit_threshold
 
 WINDOW, STRIDE = 1000, 500

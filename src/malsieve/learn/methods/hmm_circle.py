@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.hmm.alphabet import Alphabet
 from malsieve.learn.hmm.bank import normalised
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.method import HmmMethod
 from malsieve.learn.hmm.sequences import Sequences
 from malsieve.learn.hmm.similarity import Stretches, similarity, stretches
 from malsieve.learn.hmm.training import Trainer
 from malsieve.learn.method import Lesson
-from malsieve.learn.table import Indices, Ragged, Table
+from malsieve.learn.table import Floats, Indices, Ragged, Table
 
 OPENING = 256
 EXEMPLARS = 10

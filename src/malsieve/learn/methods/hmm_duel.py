@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.hmm.ensemble import Ensemble
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.lanes import LANES
 from malsieve.learn.hmm.method import LOG_ODDS_PER_NAT, HmmMethod
 from malsieve.learn.hmm.training import Sources, Trainer
 from malsieve.learn.method import Lesson
 from malsieve.learn.odds import sigmoid
-from malsieve.learn.table import Ragged, Table
+from malsieve.learn.table import Floats, Ragged, Table
 
 BLEND = 0.03
 WORDS = 150_000

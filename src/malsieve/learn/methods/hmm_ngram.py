@@ -14,14 +14,13 @@ from numpy.typing import NDArray
 
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.hmm.ensemble import READINGS, Ensemble
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.method import LOG_ODDS_PER_NAT, HmmMethod
 from malsieve.learn.hmm.rows import FEWEST_WORDS
 from malsieve.learn.hmm.training import Sources, Trainer
 from malsieve.learn.manifest import Target
 from malsieve.learn.method import Lesson
 from malsieve.learn.odds import softmax
-from malsieve.learn.table import Indices, Ragged, Table
+from malsieve.learn.table import Floats, Indices, Ragged, Table
 
 BLEND = 0.1
 STATES, WORDS = 4, 50_000  # the kinds do much of the work of states

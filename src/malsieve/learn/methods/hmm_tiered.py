@@ -9,10 +9,9 @@ from functools import cached_property
 import numpy as np
 
 from malsieve.learn.hmm.ensemble import Ensemble
-from malsieve.learn.hmm.kernels import Floats
 from malsieve.learn.hmm.lanes import LANES
 from malsieve.learn.methods.hmm_duel import Duel, margins
-from malsieve.learn.table import Ragged
+from malsieve.learn.table import Floats, Ragged
 
 GLANCE_WINDOW, GLANCE_WINDOWS = 250, 12
 CLEARS_BELOW = -0.1  # nats of LLPO by which the families must lose the glance

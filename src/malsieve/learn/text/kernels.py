@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from malsieve.core.jit import kernel
+from malsieve.learn.table import Floats
 from malsieve.learn.text.characters import (
     BREAK,
     CONSONANTS,
@@ -14,7 +15,6 @@ from malsieve.learn.text.characters import (
     SYMBOL_OF,
     SYMBOLS,
 )
-from malsieve.learn.text.pairs import Floats
 from malsieve.learn.text.rules import LONGEST_WORD, MOST_CONSONANTS
 from malsieve.learn.text.spelling import ORDER, STEPS_PER_NAT
 

@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from malsieve.learn.table import Floats
 from malsieve.learn.text.characters import CODES, OTHER, Characters
-
-Floats = NDArray[np.float64]
 
 WINDOW = 12  # pairs
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from malsieve.learn.table import Floats
 from malsieve.learn.text.characters import (
     BREAK,
     CONSONANTS,
@@ -22,7 +23,6 @@ from malsieve.learn.text.characters import (
     Characters,
     symbols_of,
 )
-from malsieve.learn.text.pairs import Floats
 
 ORDER = 4
 STEPS_PER_NAT = 16  # surprises are stored as bytes
