@@ -15,6 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from tables import header, row
 
 from malsieve.detectors.layers.gibberish import Gibberish
 from malsieve.engine.reading import opened
@@ -56,7 +57,7 @@ def compare(title: str, model, clean: list[str], gibberish: list[str]) -> None:
         f"{flags[labels == 1].mean():.0%} ({flags[labels == 0].mean():.1%})"
         for flags in (broken >= FLAGS_AT, model.flags(scores))
     ]
-    print(f"| {title} | {len(gibberish)} | {' | '.join(cells)} |", flush=True)
+    row(title, len(gibberish), *cells)
 
 
 def accuracy(data: Path) -> None:
@@ -66,8 +67,7 @@ def accuracy(data: Path) -> None:
         [shape_of(name) if label else "" for name, label in zip(names, domains.labels, strict=True)]
     )
     unseen = (domains.labels == CLEAN) & (np.random.default_rng(0).random(domains.size) < 0.2)
-    print("| Left out | Names | Rules | Authenticity | Malice | Score | Rules flag | Score flags |")
-    print("| --- " * 8 + "|")
+    header("Left out", "Names", "Rules", "Authenticity", "Malice", "Score", "Rules flag", "Score flags")
     for shape in SHAPES:
         model = RECIPE["build"](domains.take(~unseen & (shapes != shape)), others)
         compare(shape, model, list(names[unseen]), list(names[shapes == shape]))
@@ -88,7 +88,7 @@ def speed(data: Path) -> None:
         arguments = [sys.executable, "-m", "malsieve", "gibberish", *options]
         subprocess.run(arguments, input=lines, stdout=subprocess.DEVNULL, check=True)
 
-    print("| A million names | Names a second |\n| --- | --- |")
+    header("A million names", "Names a second")
     for title, work in {
         "`Model.score`": lambda: model.score(Table(NAMES, text=names)),
         "`malsieve gibberish`, start-up included": command,
@@ -96,7 +96,7 @@ def speed(data: Path) -> None:
     }.items():
         start = time.perf_counter()
         work()
-        print(f"| {title} | {NAMES / (time.perf_counter() - start):,.0f} |")
+        row(title, f"{NAMES / (time.perf_counter() - start):,.0f}")
 
 
 def notes(folder: Path) -> None:
@@ -106,9 +106,9 @@ def notes(folder: Path) -> None:
             if sample.type in layer.types:
                 files[sample.type] += 1
                 noted.update((sample.type, evidence.name) for evidence in layer.elaborate(sample))
-    print("| Type | Note | Clean files with it |\n| --- | --- | --- |")
+    header("Type", "Note", "Clean files with it")
     for (kind, name), count in sorted(noted.items()):
-        print(f"| {kind} | `{name}` | {count} of {files[kind]} |")
+        row(kind, f"`{name}`", f"{count} of {files[kind]}")
 
 
 def main() -> None:

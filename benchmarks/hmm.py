@@ -4,28 +4,19 @@ usage: python benchmarks/hmm.py
 """
 
 import os
-import time
 
 os.environ.update(NUMBA_NUM_THREADS="1", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import numpy as np
 from hmmlearn.hmm import CategoricalHMM
+from tables import header, row
+from timing import cpu_seconds
 
 from malsieve.learn.hmm.bank import Bank
 from malsieve.learn.hmm.baum_welch import baum_welch
 from malsieve.learn.hmm.sequences import Sequences
 
 SYMBOLS, MODELS, RESTARTS, ROUNDS = 100, 32, 16, 3
-
-
-def seconds(work):
-    """The least CPU time of three runs. The first may include compiling."""
-    times = []
-    for _ in range(3):
-        started = time.process_time()
-        work()
-        times.append(time.process_time() - started)
-    return min(times)
 
 
 def peers(bank):
@@ -58,14 +49,13 @@ def compare(states, sequences, random):
         ),
     }
     for name, (passes, *works) in jobs.items():
-        ours, theirs = (passes * len(sequences.symbols) / seconds(work) / 1e6 for work in works)
-        print(f"| {name} | {states} | {ours:,.0f} | {theirs:.1f} | {ours / theirs:.1f}x |", flush=True)
+        ours, theirs = (passes * len(sequences.symbols) / min(cpu_seconds(work, 3)) / 1e6 for work in works)
+        row(name, states, f"{ours:,.0f}", f"{theirs:.1f}", f"{ours / theirs:.1f}x")
 
 
 if __name__ == "__main__":
     random = np.random.default_rng(0)
     sequences = Sequences.of(random.integers(SYMBOLS, size=(20, 5000)))
-    print("| Job | States | malsieve, M symbols/s | hmmlearn, M symbols/s | Ratio |")
-    print("| --- " * 5 + "|")
+    header("Job", "States", "malsieve, M symbols/s", "hmmlearn, M symbols/s", "Ratio")
     for states in 2, 3, 4, 16:
         compare(states, sequences, random)
