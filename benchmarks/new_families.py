@@ -15,7 +15,8 @@ from tables import header, row
 
 from malsieve.lab.data.feature_sets import reproducible
 from malsieve.lab.data.loading import load
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.conformal.carried import named_families
 from malsieve.learn.model import UNKNOWN
 

@@ -21,7 +21,8 @@ import numpy as np
 
 from malsieve.lab.data.loading import load, read
 from malsieve.lab.evaluation.robustness import robustness
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn import metrics, splits
 from malsieve.learn.hmm.alphabet import Alphabet
 from malsieve.learn.hmm.bank import Bank

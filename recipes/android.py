@@ -18,7 +18,7 @@ from malsieve.lab.data.dataset import CLEAN, MALICIOUS, Dataset
 from malsieve.lab.data.feature_sets import reproducible
 from malsieve.lab.data.loading import load
 from malsieve.lab.training.android_tuning import TREE_OPTIONS, forward_weights, train_tuned
-from malsieve.lab.training.train import Plan
+from malsieve.lab.training.plan import Plan
 from malsieve.lab.training.unwanted import is_unwanted, with_unwanted
 from malsieve.learn.manifest import Threshold
 from malsieve.learn.method import Lesson, Method

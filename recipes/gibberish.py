@@ -16,7 +16,8 @@ import numpy as np
 
 from malsieve.lab.data.dataset import CLEAN, Dataset
 from malsieve.lab.data.loading import load
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.model import Model
 from malsieve.learn.table import Table
 from malsieve.store.models import SHIPPED

@@ -21,7 +21,8 @@ from malsieve.engine.extract import extract
 from malsieve.features.flags.pe_header import RULES
 from malsieve.features.sets.header_flags import of_header
 from malsieve.lab.data.dataset import CLEAN, MALICIOUS, Dataset
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.metrics import roc_auc
 from malsieve.learn.model import Model
 from malsieve.learn.table import Table

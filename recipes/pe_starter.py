@@ -18,7 +18,8 @@ from clean_corpus import project_of
 from malsieve.engine.extract import extract
 from malsieve.lab import checks
 from malsieve.lab.data.dataset import Dataset
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.conformal.calibration import HeldOut
 from malsieve.learn.conformal.carried import calibrated
 from malsieve.learn.metrics import roc_auc

@@ -13,7 +13,8 @@ from malsieve.detectors.android_message import compose
 from malsieve.features.sets.android import extract
 from malsieve.formats.sample import Sample
 from malsieve.lab.data.dataset import Dataset
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.table import Table
 from malsieve.store.models import shipped_models
 from tests.android_apps import apk, app_with, archive, jar_signature, patched

@@ -6,7 +6,8 @@ import pytest
 from malsieve.core.features import Features
 from malsieve.lab.data.dataset import Dataset
 from malsieve.lab.training.android_tuning import TREE_OPTIONS, forward_weights, train_tuned
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.lab.training.unwanted import with_unwanted
 from malsieve.learn.table import Table
 

@@ -14,7 +14,8 @@ from malsieve.lab.evaluation.evaluate import evaluate
 from malsieve.lab.evaluation.page import write_evaluation_page
 from malsieve.lab.evaluation.score_file import write_scores
 from malsieve.lab.training.certificates import with_telling_certificates
-from malsieve.lab.training.train import SELECTED, Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import SELECTED, train
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods import METHODS
 from malsieve.learn.table import Ragged, Table

@@ -7,7 +7,8 @@ from malsieve.core.features import Features
 from malsieve.detectors.judge import judge
 from malsieve.lab.data.dataset import Dataset
 from malsieve.lab.evaluation.evaluate import evaluate
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.conformal import evaluators
 from malsieve.learn.conformal.carried import ATTACHMENT, assess, calibration_of
 from malsieve.learn.conformal.distance import Landmarks

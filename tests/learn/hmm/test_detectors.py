@@ -10,7 +10,8 @@ from safetensors.numpy import load_file, save_file
 from malsieve.core.errors import MalsieveError
 from malsieve.lab.data.dataset import Dataset
 from malsieve.lab.evaluation.robustness import Perturber, robustness
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.hmm.rows import tidy_rows
 from malsieve.learn.method import Lesson
 from malsieve.learn.methods import METHODS

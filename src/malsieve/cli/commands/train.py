@@ -101,7 +101,7 @@ def train(
     from malsieve.lab.data.loading import read
     from malsieve.lab.data.repeats import find_repeats
     from malsieve.lab.training.android_tuning import train_tuned
-    from malsieve.lab.training.train import Plan
+    from malsieve.lab.training.plan import Plan
     from malsieve.lab.training.unwanted import with_unwanted
     from malsieve.learn.model import check_destination
 

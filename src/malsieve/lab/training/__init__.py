@@ -1,1 +1,1 @@
-"""From a Dataset to a Model. `train` serves all data, and the other modules add to it for Android."""
+"""From a Dataset to a Model. `train` is the way in."""

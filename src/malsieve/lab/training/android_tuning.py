@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from malsieve.core.progress import Progress, silent
 from malsieve.lab.data.dataset import Dataset
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
 from malsieve.learn.likeness.traits import Traits
 from malsieve.learn.model import Model
 

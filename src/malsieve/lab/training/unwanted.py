@@ -6,7 +6,7 @@ import numpy as np
 
 from malsieve.lab.data.dataset import MALICIOUS, Dataset, Mask
 from malsieve.lab.training.android_tuning import train_tuned
-from malsieve.lab.training.train import Plan
+from malsieve.lab.training.plan import Plan
 from malsieve.learn.model import Model
 
 # Model-labelled: families that are advertising kits or ad-driven apps, as APIGraph's labels name them.
