@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pytest
 
 from malsieve.core.errors import MalsieveError
 from malsieve.features.ember.layout import NAMES
+from malsieve.lab.data.dataset import Dataset
 from malsieve.lab.replay import run as replaying
 from malsieve.lab.replay.run import Terms, replay
 from malsieve.lab.replay.strategies import STRATEGIES
@@ -183,7 +185,45 @@ def test_the_command_prints_a_line_for_each_strategy_and_writes_a_page(malsieve,
 
 def test_a_shift_in_an_ember_vector_is_told_by_name():
     before, after = np.zeros((2, 10, len(NAMES)), np.float32)
-    after[:, NAMES.index("directories.IMPORT.size")] = 40
+    after[:, [NAMES.index("directories.IMPORT.size"), NAMES.index("imports.7")]] = 40
     shift = shift_between(Table(10, before), Table(10, after), "ember")
     assert list(map(str, shift.appeared)) == ["directories.IMPORT.size (0.0% to 100.0%)"]
     assert shift.vanished == []
+
+
+def measurements(shifts_in):
+    """Malware stands out in one column and later in another, by far less than the size of the numbers."""
+    random, month = np.random.default_rng(0), np.repeat(np.arange(6), 200)
+    labels = (np.arange(len(month)) % 4 == 0).astype(np.int8)
+    values = random.normal(110, 1, (2, len(month)))
+    values[(month >= shifts_in).astype(int), np.arange(len(month))] += 6 * labels
+    dates = (np.datetime64("2020-01") + month).astype("datetime64[D]")
+    return Dataset(Table(len(month), numbers={"a": values[0], "b": values[1]}), labels, dates=dates)
+
+
+def test_auto_tells_close_numbers_apart_and_follows_their_drift():
+    result = replay(measurements(shifts_in=3), "auto", replace(TERMS, budget=60), SETUP)
+    assert [period.labels for period in result.periods] == [60] * 4
+    assert result.periods[0].f1 > 0.95
+    assert result.periods[1].f1 < 0.2
+    assert result.periods[-1].f1 > 0.85
+
+
+@pytest.mark.parametrize("name", ["auto", "live", "transcendent", "fast-furious"])
+def test_unbought_labels_and_later_rows_change_no_prediction(name, monkeypatch):
+    data = replace(DATA, groups=np.arange(DATA.size))  # to tell a row by
+    sell, said, unbought = replaying.LabelDesk.sell, [], np.array(DATA.between("2020-03"))
+
+    def watched_sell(desk, strategy, period, prediction, end):
+        said.append(prediction.figures.tolist())
+        rows = strategy.choose(period.table, prediction, TERMS.budget)
+        unbought[period.groups[rows]] = False
+        with patch.object(strategy, "choose", return_value=rows):
+            return sell(desk, strategy, period, prediction, end)
+
+    monkeypatch.setattr(replaying.LabelDesk, "sell", watched_sell)
+    replay(data, name, TERMS, SETUP)
+    rows = np.where(DATA.between("2020-06"), 0, np.arange(DATA.size))
+    replay(replace(data, table=DATA.table.take(rows), labels=DATA.labels ^ unbought), name, TERMS, SETUP)
+    assert said[4:7] == said[:3]
+    assert said[7] != said[3]

@@ -46,9 +46,11 @@ def _shares(table: Table, feature_set: str | None) -> dict[str, float]:
     matrix = encoder.encode(table)
     sparse = np.bincount(matrix.sparse.columns, minlength=matrix.sparse.width)
     counts: NDArray[np.intp] = np.concatenate([(np.abs(matrix.dense) > 0).sum(axis=0), sparse])
-    names = encoder.names
+    shares = (counts / table.size).tolist()
     if feature_set == "ember":
         from malsieve.features.ember.layout import NAMES
 
-        names = [*NAMES, *names[len(NAMES) :]]
-    return dict(zip(names, (counts / table.size).tolist(), strict=True))
+        # A numbered place is a bucket of hashes or of a histogram, and would tell a reader nothing.
+        named = zip([*NAMES, *encoder.names[len(NAMES) :]], shares, strict=True)
+        return {name: share for name, share in named if not name.partition(".")[2].isdecimal()}
+    return dict(zip(encoder.names, shares, strict=True))
