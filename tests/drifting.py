@@ -9,6 +9,10 @@ from malsieve.learn.table import Table
 
 def app(kind, random):
     """Mostly the tokens of its kind, and a few that every kind has. A poser is new, with some clean ones."""
+    if kind == "variant":  # of one poser, and so close kin to each other
+        return Features(
+            tokens=[*app("poser", np.random.default_rng(0)).tokens, f"api:v{random.integers(99)}"]
+        )
     if kind == "poser":
         return Features(tokens=[*app("new", random).tokens, *app("clean", random).tokens[:4]])
     own = [f"api:{kind}-{number}" for number in random.choice(12, 7, replace=False)]

@@ -12,11 +12,15 @@ import pytest
 
 from malsieve.core.errors import MalsieveError
 from malsieve.core.features import Features
+from malsieve.detectors.android_message import compose
 from malsieve.features.sets import FEATURE_SETS
 from malsieve.lab.live.adapt import Errors, adapt
 from malsieve.lab.live.answers import label, label_hashes, read_answers
 from malsieve.lab.live.review import review
-from malsieve.lab.training.train import Plan, train
+from malsieve.lab.training.plan import Plan
+from malsieve.lab.training.train import train
+from malsieve.learn.odds import logit
+from malsieve.learn.table import Table
 from malsieve.store.clean_files import CleanFile, CleanFiles
 from malsieve.store.labels import Labels
 from malsieve.store.models import ModelStore
@@ -68,6 +72,11 @@ def test_the_alarm_and_the_queue_follow_the_drift(home, store):
     assert "unlike the files it knows" in result.queue[0].reason
 
 
+def test_files_too_few_for_an_alarm_do_not_pass_as_no_drift(home, store):
+    see(home, "fresh!", 19)
+    assert review(home).drift[0].unsure_share is None
+
+
 def test_a_model_without_calibration_is_compared_with_its_first_files(home, trained, store):
     store.use(store.add("mine", replace(trained, attachments={})))
     see(home, "clean", 20)
@@ -94,17 +103,52 @@ def teach(home, answer, hashes):
 
 
 def test_adapt_learns_a_new_kind_and_rollback_forgets_it(home, store):
-    teach(home, "malicious", see(home, "poser", 24)[:8])
+    teach(home, "malicious", see(home, "variant", 24)[:8])
     teach(home, "clean", see(home, "clean", 4))
-    before = flagged_share(store, "poser")
+    before = flagged_share(store, "variant")
     assert [each.outcome for each in adapt(home, dry_run=True)] == ["passed"]
     (result,) = adapt(home)
     assert (result.outcome, result.version, result.after) == ("live", "mine@2", Errors(0, 0))
-    assert [flagged_share(store, kind) for kind in ("poser", "old", "clean")] == [1, 1, 0]
+    assert [flagged_share(store, kind) for kind in ("variant", "old", "clean")] == [1, 1, 0]
     assert not review(home).alarm
     assert [each.outcome for each in adapt(home)] == ["waiting"]
     store.rollback()
-    assert flagged_share(store, "poser") == before < 1
+    assert flagged_share(store, "variant") == before < 1
+
+
+def test_adapt_says_what_changes_for_files_with_no_label(home, store):
+    teach(home, "malicious", see(home, "variant", 24)[:8])
+    teach(home, "clean", see(home, "clean", 14)[:4])
+    (result,) = adapt(home)
+    assert "Among 26 recorded files with no label, it newly flags 16 and stops flagging 0" in result.detail
+
+
+def test_a_few_labels_of_each_class_leave_strangers_alone(home, store):
+    teach(home, "malicious", see(home, "poser", 20))
+    teach(home, "clean", see(home, "clean", 8))
+    adapt(home)
+    correction = store.named("mine").load().correction
+    assert np.abs(logit(correction.score(apps(["clean", "stranger"] * 20, 5)))).mean() < 0.1
+
+
+def test_labels_of_one_family_reach_its_other_members(home, store):
+    see(home, "clean", 10)
+    teach(home, "malicious", see(home, "variant", 4))
+    adapt(home)
+    sibling = Features(tokens=[*app("variant", np.random.default_rng(5)).tokens, "api:one", "api:more"])
+    model = store.named("mine").load()
+    assert model.flags(model.score(Table.of([sibling])))[0]
+    assert flagged_share(store, "clean") == 0
+
+
+def test_an_adapted_android_model_says_why_it_takes_no_message(home, store, monkeypatch):
+    monkeypatch.setenv("MALSIEVE_HOME", str(home))
+    teach(home, "malicious", see(home, "poser", 8))
+    assert "scan those with --model mine@1" in adapt(home)[0].detail
+    features = app("clean", np.random.default_rng(0))
+    with pytest.raises(MalsieveError, match="mine@2 has been adapted"):
+        compose(features, "mine")
+    assert compose(features, "mine@1").startswith(b"MSVA")
 
 
 def test_labels_that_contradict_each_other_are_refused(home, store):

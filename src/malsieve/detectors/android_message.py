@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 
 def layout_of(located: Located, model: "Model") -> Layout:
+    if model.correction:
+        raise MalsieveError(
+            f"{located} has been adapted, and its correction reads more of an app than a message holds. "
+            "Give --model an earlier version from `malsieve models list`, here and to the scan."
+        )
     return Layout(model_id(located.checksum), *model.inputs)
 
 

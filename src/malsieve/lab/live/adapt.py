@@ -1,6 +1,8 @@
 """Learning a correction to a model from the user's labels, and letting it go live only if it is no worse."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +25,7 @@ from malsieve.store.models import ModelStore
 from malsieve.store.sightings import now
 
 FOLDS = 4  # also the fewest new labels that a candidate can be tested on
+_MOST_UNLABELLED = 1000
 
 Outcome = Literal["live", "refused", "passed", "waiting"]
 
@@ -91,6 +94,12 @@ class _Lessons:
         labels = np.array([answer == "malicious" for answer in own.values()], np.intp)
         return cls(subject, own, table.take(judged), labels, offsets[judged]) if own else None
 
+    @cached_property
+    def unlabelled(self) -> Table:
+        """The newest recorded files that have no label."""
+        files = [each for each in self.subject.sightings if each.sha256 not in self.answers]
+        return self.subject.read(files[-_MOST_UNLABELLED:])[1]
+
     @property
     def new(self) -> Indices:
         """The rows whose label the live model has not learned."""
@@ -101,7 +110,8 @@ class _Lessons:
     def corrected(self, held_back: Indices) -> Model:
         rows = np.delete(np.arange(self.table.size), held_back)
         lesson = Lesson(self.labels[rows], offsets=self.offsets[rows])
-        return replace(self.subject.model, correction=Kernel.fit(self.table.take(rows), lesson))
+        correction = Kernel.fit(self.table.take(rows), lesson, self.unlabelled)
+        return replace(self.subject.model, correction=correction)
 
     def candidate(self) -> Model:
         model = self.corrected(np.empty(0, np.intp))
@@ -124,6 +134,16 @@ class _Lessons:
         live_errors, own = Confusion.of(self.labels, before), Confusion.of(self.labels, after)
         return Errors(live_errors.fn, live_errors.fp), Errors(own.fn, own.fp)
 
+    def reach(self, candidate: Model) -> str:
+        """What would change for the files that have no label, which no test can vouch for."""
+        if not (table := self.unlabelled).size:
+            return ""
+        before, after = (model.flags(model.score(table)) for model in (self.subject.model, candidate))
+        return (
+            f"Among {table.size:,} recorded files with no label, it newly flags {(after & ~before).sum():,} "
+            f"and stops flagging {(before & ~after).sum():,}."
+        )
+
 
 def _adapt(home: Path, lessons: _Lessons, force: bool, dry_run: bool) -> Adaptation:
     subject, new = lessons.subject, len(lessons.new)
@@ -136,19 +156,26 @@ def _adapt(home: Path, lessons: _Lessons, force: bool, dry_run: bool) -> Adaptat
     candidate = lessons.candidate()
     before, after = lessons.errors(candidate)
     trial = _trial(home, subject, candidate)
-    detail = (
+    tested = (
         f"On {counts[0]:,} labels, with the {new:,} new ones held back in turn, missed files go from "
         f"{before.missed:,} to {after.missed:,} and false alarms from {before.false_alarms:,} to "
-        f"{after.false_alarms:,}. {trial}"
-    ).strip()
-    if gone := len(subject.taught.answers.keys() - lessons.answers.keys()):
-        detail += f" It forgets {gone:,} labels that the live version learned and this store no longer has."
+        f"{after.false_alarms:,}."
+    )
+    detail = " ".join(filter(None, [tested, str(trial), lessons.reach(candidate), *_losses(lessons)]))
     result = Adaptation(subject.name, "refused", detail, *counts, before, after)
     if not force and (after.total > before.total or not trial.passed):
         return result
     if dry_run:
         return replace(result, outcome="passed")
     return replace(result, outcome="live", version=_switch_to(home, subject, candidate))
+
+
+def _losses(lessons: _Lessons) -> Iterator[str]:
+    subject = lessons.subject
+    if gone := len(subject.taught.answers.keys() - lessons.answers.keys()):
+        yield f"It forgets {gone:,} labels that the live version learned and this store no longer has."
+    if subject.model.manifest.feature_set == "android" and not subject.model.correction:
+        yield f"It takes no thin client's message: scan those with --model {subject.located}."
 
 
 def _check_replaceable(home: Path, subject: Subject) -> None:

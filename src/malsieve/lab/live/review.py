@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from malsieve.lab.live.subjects import Subject, subjects
 from malsieve.lab.shift import Shift, shift_between
 from malsieve.learn.conformal.calibration import (
+    FEWEST_FOR_ALARM,
     REJECTION_BUDGET,
     Assessment,
     Calibration,
@@ -140,7 +141,7 @@ class _Look:
         days = groupby(judged, lambda row: self.sightings[row].seen[:10])
         history = tuple(Day(day, *spell(np.array(list(rows)))) for day, rows in days)
         drift = Drift(self.subject.name, usual_share=calibration.usual_unsure, history=history)
-        if not len(window := judged[judged >= self.watched_from][-WINDOW:]):
+        if len(window := judged[judged >= self.watched_from][-WINDOW:]) < FEWEST_FOR_ALARM:
             return drift
         drift = replace(drift, **spell(window)._asdict())
         if drift.alarm and window[0] >= _FEWEST_TO_STAND_IN:

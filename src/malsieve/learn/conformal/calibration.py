@@ -25,7 +25,7 @@ _ALARM_FACTOR = 2
 _MOST_LANDMARKS = 3000
 _MOST_HELD_OUT = 10_000
 _PARTS = 5
-_FEWEST_FOR_ALARM = 20
+FEWEST_FOR_ALARM = 20
 _LOW, _MOST_LOW = 0.25, 0.6  # without drift, the lower of two p-values is under 0.25 at most half of the time
 
 
@@ -96,7 +96,7 @@ class Calibration:
 
     def shows_drift(self, unsure: NDArray[np.bool_], credible: Floats) -> bool:
         """Whether, beyond chance, twice the usual share is rejected, or most are barely credible."""
-        if len(unsure) < _FEWEST_FOR_ALARM:
+        if len(unsure) < FEWEST_FOR_ALARM:
             return False
         limit = np.clip(_ALARM_FACTOR * self.usual_unsure, REJECTION_BUDGET, (1 + self.usual_unsure) / 2)
         signs = (unsure, limit), (credible < _LOW, _MOST_LOW)

@@ -5,6 +5,8 @@ rows unlike any keep their prior. No row pulls harder than `MOST_PULL`, which bo
 """
 
 import math
+from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,14 +20,15 @@ CAPACITY = 8000  # rows kept; their likeness to each other takes 256 MB
 MOST_PULL = 1.25
 WANTED_MARGINS = (0.75, 1.25)  # clean, malicious: new malware strays towards clean more than the reverse
 _STEP = 1000  # rows taken in before solving again
-WIDE, NARROW = 0.06, 0.0005  # what the kernel gives a typical pair of unrelated rows
+WIDE, NARROW = 0.06, 0.0001  # what the kernel gives a typical pair of unrelated rows
 _ROUNDS = 20
+_SAMPLE = 200  # rows that show how alike a typical pair is
 
 
 class KernelMachine:
-    def __init__(self, seed: int = 0, reach: float = WIDE) -> None:
-        self.power = 0  # the kernel is likeness to this power, which the first rows settle
-        self._random, self._reach = np.random.default_rng(seed), reach
+    def __init__(self, seed: int = 0, power: int = 0) -> None:
+        self.power = power  # the kernel is likeness to this power; if none is given, the first rows settle it
+        self._random = np.random.default_rng(seed)
         self._rows = Traits.joined([])
         self._gram = np.zeros((CAPACITY, CAPACITY), np.float32)
         self._signs, self._pulls, self._shortfalls, self._ages = np.zeros((4, 0))
@@ -46,7 +49,7 @@ class KernelMachine:
         return LikenessIndex(rows).weighted_sums(traits, weights, self.power)
 
     def _admit(self, traits: Traits, labels: NDArray[np.integer], priors: Floats) -> None:
-        self.power = self.power or _power_for(traits, self._reach)
+        self.power = self.power or _wide_power(traits)
         before = len(self._rows)
         places = self._make_room(len(traits))
         size = len(self._pulls)
@@ -87,12 +90,32 @@ class KernelMachine:
                 return
 
 
-def _power_for(traits: Traits, reach: float) -> int:
+def narrow_power(groups: Sequence[Traits]) -> int:
+    """A power that keeps the two least alike of these groups from pulling each other.
+
+    Pairs within a group serve only if it is alone, since a group of labelled rows is often one family.
+    """
+    samples = [_sample(group) for group in groups if len(group)]
+    across = [np.median(LikenessIndex(one).likeness(other)) for one, other in combinations(samples, 2)]
+    return _power(float(min(across)) if across else _typical_likeness(Traits.joined(samples)), NARROW)
+
+
+def _wide_power(traits: Traits) -> int:
+    return _power(_typical_likeness(_sample(traits)), WIDE)
+
+
+def _sample(traits: Traits) -> Traits:
+    return traits.take(np.arange(min(len(traits), _SAMPLE)))
+
+
+def _typical_likeness(traits: Traits) -> float:
+    pairs = LikenessIndex(traits).likeness(traits)[np.triu_indices(len(traits), 1)]
+    return float(np.median(pairs)) if len(pairs) else 1
+
+
+def _power(typical: float, reach: float) -> int:
     """The more that all rows have in common, the higher the power that tells kin from strangers."""
-    sample = traits.take(np.arange(min(len(traits), 200)))
-    pairs = LikenessIndex(sample).likeness(sample)[np.triu_indices(len(sample), 1)]
-    typical = np.clip(np.median(pairs), WIDE, 0.8) if len(pairs) else 0.8
-    return max(2, round(math.log(reach) / math.log(typical)))
+    return max(2, round(math.log(reach) / math.log(np.clip(typical, WIDE, 0.8))))
 
 
 @kernel()

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 
 from malsieve.learn.likeness.index import LikenessIndex
-from malsieve.learn.likeness.kernel_machine import NARROW, WIDE, KernelMachine
+from malsieve.learn.likeness.kernel_machine import KernelMachine, narrow_power
 from malsieve.learn.likeness.traits import Traits, trait_names
 from malsieve.learn.matrix import rows_of
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import sigmoid
-from malsieve.learn.table import Table
+from malsieve.learn.table import Floats, Table
 
 LOG_ODDS_PER_MARGIN = 7
 _FILE = "kernel.safetensors"
-_LEAST_SHARE = 0.2
+_MOST_NET_PULL = 0.6  # of all the pull, which is four fifths of it one way
+_FEWEST_EACH_WAY = 30
 _HIGHEST_POWER = 64
 
 
@@ -29,30 +29,33 @@ class Kernel(Method):
     """It keeps the hashed traits of the rows that hold up its boundary. A row unlike them all scores 0.5."""
 
     rows: Traits
-    weights: NDArray[np.float64]  # log-odds, for a row that is identical
+    weights: Floats  # log-odds, for a row that is identical
     power: int
 
     targets: ClassVar = frozenset({"label"})
 
     @classmethod
-    def fit(cls, table: Table, lesson: Lesson) -> Self:
+    def fit(cls, table: Table, lesson: Lesson, unlabelled: Table | None = None) -> Self:
+        """`unlabelled` shows a correction what strangers to the labelled rows look like."""
         lesson.progress("Fitting the machine", 0, None)
         order = np.random.default_rng(lesson.seed).permutation(table.size)
         offsets = np.zeros(table.size) if lesson.offsets is None else np.nan_to_num(lesson.offsets)
-        priors = offsets / LOG_ODDS_PER_MARGIN
-        # With nothing to pull the other way, the faint pulls on unrelated rows would add up, and a user who
-        # labels only false alarms would lose detection everywhere.
-        is_one_sided = np.bincount(lesson.classes, minlength=2).min() < _LEAST_SHARE * table.size
-        machine = KernelMachine(lesson.seed, NARROW if is_one_sided and lesson.offsets is not None else WIDE)
-        machine.learn(Traits.of(table.take(order)), lesson.classes[order], priors[order])
-        rows, weights = machine.support()
-        return cls(rows, weights * LOG_ODDS_PER_MARGIN, machine.power or 1)
+        traits, labels = Traits.of(table.take(order)), lesson.classes[order]
+        priors = offsets[order] / LOG_ODDS_PER_MARGIN
+        machine = KernelMachine(lesson.seed)
+        machine.learn(traits, labels, priors)
+        if lesson.offsets is not None and not _hold_each_other(machine.support()[1]):
+            groups = [traits.take(np.flatnonzero(labels == label)) for label in (0, 1)]
+            machine = KernelMachine(lesson.seed, narrow_power([*groups, Traits.of(unlabelled or Table(0))]))
+            machine.learn(traits, labels, priors)
+        rows, pulls = machine.support()
+        return cls(rows, pulls * LOG_ODDS_PER_MARGIN, machine.power or 1)
 
     @cached_property
     def _index(self) -> LikenessIndex:
         return LikenessIndex(self.rows)
 
-    def score(self, table: Table) -> NDArray[np.float64]:
+    def score(self, table: Table) -> Floats:
         sums = [
             self._index.weighted_sums(block, self.weights, self.power) for block in Traits.blocks_of(table)
         ]
@@ -85,6 +88,15 @@ class Kernel(Method):
         if not (is_whole and arrays["weights"].shape == (len(rows),) and 0 < power <= _HIGHEST_POWER):
             raise ValueError("its rows do not fit their weights")
         return cls(rows, arrays["weights"], power)
+
+
+def _hold_each_other(pulls: Floats) -> bool:
+    """If not, the faint pulls on unrelated rows add up, and move every score one way.
+
+    It is pulls that count and not labels: a label that the model already agrees with holds nothing back.
+    """
+    fewest = min((pulls > 0).sum(), (pulls < 0).sum())
+    return bool(fewest >= _FEWEST_EACH_WAY and abs(pulls.sum()) <= _MOST_NET_PULL * np.abs(pulls).sum())
 
 
 METHOD = Kernel

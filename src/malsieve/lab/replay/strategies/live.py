@@ -16,7 +16,7 @@ class Live(Frozen):
     def __init__(self, table: Table, labels: Indices, setup: Setup) -> None:
         super().__init__(table, labels, setup)
         self._labelled, self._labels = table.take(np.empty(0, np.intp)), labels[:0]
-        self._offsets = np.empty(0)
+        self._offsets, self._latest = np.empty(0), table
         self._correction = Kernel.fit(self._labelled, Lesson(self._labels))
 
     def predict(self, table: Table) -> Prediction:
@@ -27,13 +27,16 @@ class Live(Frozen):
         return Prediction(flagged, found.unsure, found.credibility, worth)
 
     def choose(self, table: Table, prediction: Prediction, budget: int) -> Indices:
+        self._latest = table
         queries = choose_queries(Traits.of(table), prediction.figures, budget, Traits.of(self._labelled))
         return np.array([query.row for query in queries], np.intp)
 
     def learn(self, table: Table, prediction: Prediction, labels: Indices) -> None:
         self._labelled, self._labels = joined([self._labelled, table]), np.concatenate([self._labels, labels])
         self._offsets = np.concatenate([self._offsets, logit(self._method.score(table)[:, 0])])
-        self._correction = Kernel.fit(self._labelled, Lesson(self._labels, offsets=self._offsets))
+        self._correction = Kernel.fit(
+            self._labelled, Lesson(self._labels, offsets=self._offsets), self._latest
+        )
         self._calibration = self._calibration.familiar_with(table, labels)
 
 
