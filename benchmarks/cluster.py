@@ -7,6 +7,7 @@ import argparse
 import logging
 import tempfile
 from pathlib import Path
+from statistics import median
 
 from distributed import LocalCluster
 from tables import header
@@ -21,13 +22,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         use_new_store(Path(name), arguments.ember2024)
         scan = [MALSIEVE, "scan", "--json", "--jobs", 2, *[arguments.folder] * 10]
-        local = seconds(scan, 1)
         options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.ERROR}
+        local, clustered = [], []
+        for _ in range(3):  # by turns, since the machine's own speed drifts by more than they differ
+            local.append(seconds(scan, 1))
+            with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+                clustered.append(seconds([*scan, "--dask", cluster.scheduler_address], 1))
         header("What", "malsieve", "Peer", "Speed-up")
-        with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-            ours = seconds([*scan, "--dask", cluster.scheduler_address], 1)
-        versus("`scan --dask ADDRESS`, two workers, the folder ten times", ours, "`--jobs 2`", local)
-        versus("`scan --dask local`", seconds([*scan, "--dask", "local"], 1), "`--jobs 2`", local)
+        what = "`scan --dask ADDRESS`, two workers, the folder ten times"
+        versus(what, median(clustered), "`--jobs 2`", median(local))
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ _LONGEST_STREAM = GIB  # it travels through the scheduler, in memory
 
 class Cluster(Workers):
     batch_items = 256
-    batch_bytes = 32 * MIB
+    batch_bytes = 64 * MIB
 
     def __init__(self, address: str, jobs: int | None = None) -> None:
         self._resources = ExitStack()
@@ -90,7 +90,8 @@ class Cluster(Workers):
         return self._kit[1]
 
     def _send(self, kit: "distributed.Future[Kit]", batch: "_Opaque", future: Future[Any]) -> None:
-        task = self._client.submit(_run, kit, batch, pure=False)
+        # Results are taken in order, so the oldest batch goes first.
+        task = self._client.submit(_run, kit, batch, pure=False, fifo_timeout="0 ms")
 
         def settle(done: "distributed.Future[Any]") -> None:
             try:
