@@ -50,6 +50,15 @@ def corpus_rows(corpus: Path, clamscan: list[object]) -> None:
         if folder.name == "pe":
             versus("The same through a warm `Scanner`", library_seconds(folder), "clamscan", peer)
             row("Its largest process", f"{peak_megabytes([MALSIEVE, 'scan', folder]):.0f} MB", "", "")
+            versus("`malsieve-clamscan`", seconds([f"{MALSIEVE}-clamscan", folder]), "clamscan", peer)
+            features = [
+                MALSIEVE,
+                "features",
+                folder,
+                "-o",
+                Path(os.environ["MALSIEVE_HOME"], "table.parquet"),
+            ]
+            row("`features --set ember`", f"{seconds(features):.3g} s", "", "")
 
 
 def one_file_rows(folder: Path, peers: dict[str, list[object]], scratch: Path) -> None:

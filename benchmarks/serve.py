@@ -100,7 +100,7 @@ def compare(files: list[bytes], scratch: Path) -> None:
         header("What", "malsieve", "Peer", "Speed-up")
         for name, send in doors.items():
             versus(
-                f"{name}, {len(files)} PE files, {CLIENTS} clients",
+                f"{name}, {len(files)} files, {CLIENTS} clients",
                 corpus_seconds(send, files),
                 "clamd",
                 peer,
@@ -108,7 +108,7 @@ def compare(files: list[bytes], scratch: Path) -> None:
         scanner.scan(small)
         peer_latency = f"clamd: {latency(partial(instream, theirs), small)}"
         for name, send in {"`Scanner.scan`": scanner.scan, **doors}.items():
-            row(f"{name}, one PE file of 100 kB", latency(send, small), peer_latency, "")
+            row(f"{name}, one file of 100 kB", latency(send, small), peer_latency, "")
 
 
 def family_of(server: subprocess.Popen[str]) -> list[int]:
