@@ -19,7 +19,7 @@ from malsieve.formats.android.oddities import Oddities
 from malsieve.formats.containers import unpack
 from malsieve.formats.member import Member, Unpacking
 from malsieve.formats.sample import Sample
-from malsieve.formats.zip_directory import central_entries, find_directory
+from malsieve.formats.zip_directory import android_directory, central_entries, find_directory
 from tests.android_apps import (
     ANDROID,
     apk,
@@ -189,6 +189,13 @@ def test_a_decoy_directory_does_not_replace_the_one_that_android_reads(decoy, by
     items = unpack(Sample(data), Unpacking(Limits()))
     contents = {b"".join(item.chunks) for item in items if isinstance(item, Member)}
     assert contents >= {XML, CODE, *members(decoy).values()}
+
+
+@pytest.mark.parametrize("field", [-14, -12], ids=["entries-on-disk", "entries"])
+def test_a_saturated_count_sends_android_to_the_zip64_directory(field):
+    data = bytearray(with_decoy_directory(STORED, apk(), by_zip64=True))
+    data[field : field + 2] = b"\xff\xff"
+    assert android_directory(bytes(data)) == find_directory(bytes(data))
 
 
 def by_7z(folder, files, options):

@@ -80,15 +80,19 @@ def android_directory(data: _Data, floor: int = 0) -> Directory | None:
     """The directory that Android reads, which is the one at the offset that the last end record states.
 
     Archivers count back from that record, or go by a Zip64 record before it, so a decoy can show them
-    other entries. Where Android would find no directory at all, this gives theirs.
+    other entries. Android's libziparchive turns to Zip64 only where a field is at its maximum. Where it would
+    find no directory at all, this gives the archivers'.
     """
     theirs = find_directory(data, floor)
     stop = data.rfind(END, max(0, len(data) - END_REACH), max(0, len(data) - _END.size + len(END)))
     if stop < 0:
         return theirs
     count, size, start, comment_size = _END.unpack_from(data, stop)
-    if _IN_ZIP64 in (size, start) and stop >= _LOCATOR64.size:
-        (record,) = _LOCATOR64.unpack_from(data, stop - _LOCATOR64.size)
+    count_on_disk = int.from_bytes(data[stop + 8 : stop + 10], "little")
+    is_saturated = _IN_ZIP64 in (size, start) or 0xFFFF in (count, count_on_disk, comment_size)
+    locator = stop - _LOCATOR64.size
+    if is_saturated and locator >= 0 and data[locator : locator + 4] == b"PK\x06\x07":
+        (record,) = _LOCATOR64.unpack_from(data, locator)
         if record + _END64.size <= stop:
             count, size, start = _END64.unpack_from(data, record)
     is_same = theirs and (theirs.start, theirs.shift) == (start, 0) and theirs.stop >= min(start + size, stop)
