@@ -66,9 +66,10 @@ def overlap(model: Model, data: Dataset) -> Iterator[str]:
     """Training must come strictly before testing."""
     last = model.manifest.data.last
     if last and data.dates is not None and (early := (data.dates <= np.datetime64(last)).sum()):
+        day_after = np.datetime64(last) + np.timedelta64(1, "D")
         yield (
             f"Leakage in time: {early:,} of {data.size:,} test rows are not after the training data, which "
-            f"ends on {last}. Test with --since {np.datetime64(last) + 1}, or train with --until."
+            f"ends on {last}. Test with --since {day_after}, or train with --until."
         )
 
 

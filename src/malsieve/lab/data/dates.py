@@ -28,7 +28,8 @@ def span(period: str) -> tuple[np.datetime64, np.datetime64]:
     if found := re.fullmatch(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?", period.strip()):
         with suppress(ValueError):
             start = np.datetime64("-".join(part.zfill(2) for part in found.groups() if part))
-            return start.astype("datetime64[D]"), (start + 1).astype("datetime64[D]") - 1
+            following = start + np.timedelta64(1, "D" if found[3] else "M" if found[2] else "Y")
+            return start.astype("datetime64[D]"), following.astype("datetime64[D]") - np.timedelta64(1, "D")
     raise MalsieveError(f"'{period}' is not a date. Write it as 2024, 2024-03 or 2024-03-31.")
 
 
