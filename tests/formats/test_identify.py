@@ -42,6 +42,14 @@ APP = zip_of({"AndroidManifest.xml": b"\3\0\x08\0", "classes.dex": b""})
         ("eml", mail(b"")),
         ("mbox", mailbox(mail(b""))),
         ("encrypted", b"Salted__12345678"),
+        # The first bytes of what GnuPG 2.2 wrote for a passphrase, a Curve25519 key and an RSA key.
+        ("encrypted", bytes.fromhex("8c0d040903027446d3d2aa230d6fffd23901")),
+        ("encrypted", bytes.fromhex("845e03c9cbcf940c3e1e56120107401bf492")),
+        ("encrypted", bytes.fromhex("85010c036989ab6792346e920107ff755d3f")),
+        (
+            "stuffit",
+            b"StuffIt (c)1997-2002 Aladdin Systems, Inc., http://www.aladdinsys.com/StuffIt/\r\n\x1a\0",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -77,7 +77,7 @@ _MAGIC = {
     "mmdf": rb"\x01\x01\x01\x01\r?\n",
     "babyl": rb"BABYL OPTIONS:[^\x1f]{0,900}\x1f",
     "warc": rb"WARC/\d\.\d+\r\nWARC-",
-    "stuffit": rb"SIT!.{6}rLau|StuffIt \(c\)1997-.{60}\r\n\x1a",
+    "stuffit": rb"SIT!.{6}rLau|StuffIt \(c\)1997-.{62}\r\n\x1a",
     "zoo": rb"ZOO .{16}\xdc\xa7\xc4\xfd",
     "zpaq": rb"7kSt\xa0\x31\x83\xd3",
     "pbzx": rb"pbzx\0\0\0\0",
@@ -98,6 +98,7 @@ _MAGIC = {
     "qcow": rb"QFI\xfb",
     "encrypted": rb"Salted__|LUKS\xba\xbe|age-encryption\.org/v1\n|-----BEGIN PGP MESSAGE-----\s"
     rb"|\x8c\x0d\x04[\x02-\x0d]\x03|\x76\xe8\x04\x60\xc4\x11\xe3\x86"  # gpg -c, and Outlook's protected mail
+    rb"|(?:\x84.|\x85[\1-\4].)\x03.{8}(?:[\x01\x10][\x03-\x10]|\x12[\1-\4].[\x04\x40])"  # gpg -e
     rb"|%b(?:\x07\x03|\x09\x10\x01\x17)" % _CMS,
     "disk-image": rb"[\xeb\xe9]..(?:NTFS    |EXFAT   |.{51}FAT1[26]|.{79}FAT32)",
 }
