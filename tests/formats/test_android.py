@@ -40,7 +40,7 @@ BODY = f"""
 XML = manifest(BODY)
 CODE = dex(methods=[("java.lang.Runtime.exec", 1)])
 DEFLATED, STORED = apk(XML, CODE), apk(XML, CODE, method=zipfile.ZIP_STORED)
-V2, V3 = 0x7109871A, 0xF05368C0
+V2, V3, V3_2 = 0x7109871A, 0xF05368C0, 0x70E1C89F
 
 
 def read(data):
@@ -198,6 +198,36 @@ def test_a_saturated_count_sends_android_to_the_zip64_directory(field):
     assert android_directory(bytes(data)) == find_directory(bytes(data))
 
 
+@pytest.mark.parametrize("disk_number", [b"", bytes(4)], ids=["24-bytes", "28-bytes"])
+def test_android_takes_every_value_of_a_full_zip64_field(disk_number):
+    """Only the offset is at its maximum, so a reader that goes by APPNOTE takes the size for the offset."""
+    last = STORED.rindex(b"PK\1\2")
+    (offset,) = struct.unpack_from("<I", STORED, last + 42)
+    extra = struct.pack("<HH3Q", 1, 24 + len(disk_number), len(CODE), len(CODE), offset) + disk_number
+    data = patched(STORED[:-22] + extra + STORED[-22:], last + 30, "<H10xI", len(extra), 0xFFFFFFFF)
+    data = patched(data, len(data) - 10, "<I", len(data) - 22 - data.index(b"PK\1\2"))
+    assert "java.lang.Runtime.exec" in read(data).code.apis
+    items = unpack(Sample(data), Unpacking(Limits()))
+    assert [type(item) for item in items] == [Member, Member]
+
+
+@pytest.mark.parametrize(("kind", "expected"), [(1, set()), (7, {"manifest-attribute-size"})])
+def test_a_feature_flag_before_the_attributes_is_not_tampering(kind, expected):
+    at = [i for i in range(0, len(XML), 4) if XML[i : i + 4] == b"\x02\x01\x10\0"][2]
+    xml = patched(patched(XML, at + 4, "<I", 64), at + 24, "<H", 28)
+    app = read(apk(resized(xml[: at + 36] + struct.pack("<B3xI", kind, 0) + xml[at + 36 :])))
+    assert (app.manifest.permissions, tampering(app)) == ((SEND_SMS,), expected)
+
+
+def test_a_node_of_an_unknown_kind_ends_the_tables():
+    first_node = XML.index(b"\0\x01\x10\0")
+    other = manifest(BODY.replace(SEND_SMS, "DECOY"))
+    late_tables = struct.pack("<HHI8x", 0x17F, 16, 16) + other[8 : other.index(b"\0\x01\x10\0")]
+    app = read(apk(resized(XML[:first_node] + late_tables + XML[first_node:])))
+    assert app.manifest.permissions == (SEND_SMS,)
+    assert tampering(app) == {"manifest-stray-chunk"}
+
+
 def by_7z(folder, files, options):
     if not shutil.which("7z"):
         pytest.skip("needs 7z")
@@ -306,6 +336,12 @@ def test_signers_of_every_scheme():
     assert (new.subject, new.valid_days) == ({"common_name": "New", "organization_name": "Example"}, 9000)
     assert old.sha256 == hashlib.sha256(signer("Old")[0].public_bytes(Encoding.DER)).hexdigest()
     assert set(members(signed)) == {"AndroidManifest.xml", "classes.dex", "META-INF/CERT.EC"}
+
+
+def test_the_signer_of_the_newest_scheme_comes_first():
+    signing = read(with_signing_block(DEFLATED, {V3: "Old", V3_2: "New"})).signing
+    assert signing.schemes == {"v3", "v3.2"}
+    assert [each.subject["common_name"] for each in signing.certificates] == ["New", "Old"]
 
 
 def test_a_malformed_signature_is_a_note():

@@ -117,7 +117,9 @@ def _directory_of(data: _Data, stop: int) -> Directory | None:
     return None
 
 
-def central_entries(data: _Data, directory: Directory) -> Iterator[tuple[Entry, int]]:
+def central_entries(
+    data: _Data, directory: Directory, as_android: bool = False
+) -> Iterator[tuple[Entry, int]]:
     """Each entry with the offset just past its record, up to the first record that is malformed."""
     at = directory.start
     while at + _CENTRAL.size <= directory.stop and data[at : at + 4] == CENTRAL:
@@ -129,7 +131,7 @@ def central_entries(data: _Data, directory: Directory) -> Iterator[tuple[Entry, 
         name, extra = data[name_at:extra_at], data[extra_at : extra_at + extra_size]
         entry = Entry(name, flags, method, time, crc, packed, size, extra, offset)
         if _IN_ZIP64 in (packed, size, offset):
-            entry = _widened(entry)
+            entry = _widened(entry, as_android)
         if directory.shift:
             entry = entry._replace(offset=entry.offset + directory.shift)
         at = extra_at + extra_size + comment_size
@@ -148,12 +150,16 @@ def local_entry(data: _Data, offset: int) -> tuple[Entry, int] | None:
     return (_widened(entry) if _IN_ZIP64 in (packed, size) else entry), start
 
 
-def _widened(entry: Entry) -> Entry:
-    """With the 64-bit values that the Zip64 field holds for the fields that overflowed."""
+def _widened(entry: Entry, as_android: bool = False) -> Entry:
+    """With the 64-bit values that the Zip64 field holds for the fields that overflowed.
+
+    Where it has room for all three, with or without a disk number, Android takes all three.
+    """
     wide = entry.extra_field(1) or b""
+    takes_all = as_android and len(wide) in (24, 28)
     values = iter(struct.unpack_from(f"<{len(wide) // 8}Q", wide))
     size, packed_size, offset = (
-        next(values, value) if value == _IN_ZIP64 else value
+        next(values, value) if takes_all or value == _IN_ZIP64 else value
         for value in (entry.size, entry.packed_size, entry.offset)
     )
     return entry._replace(size=size, packed_size=packed_size, offset=offset)
@@ -175,5 +181,5 @@ class Listing:
         while (at := data.find(name, at + 1, directory.stop)) >= 0:
             start = at - _CENTRAL.size
             if data[start : start + 4] == CENTRAL and _CENTRAL.unpack_from(data, start)[6] == len(name):
-                return next(central_entries(data, directory._replace(start=start)))[0]
+                return next(central_entries(data, directory._replace(start=start), as_android=True))[0]
         return None

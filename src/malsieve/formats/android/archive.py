@@ -49,7 +49,7 @@ class Archive:
             oddities.tampering("dex-before-zip", "a DEX file precedes the archive (Janus, CVE-2017-13156)")
         if directory != find_directory(data):
             oddities.tampering("decoy-directory", "archivers find another zip directory than Android does")
-        for number, (central, _) in enumerate(central_entries(data, directory)):
+        for number, (central, _) in enumerate(central_entries(data, directory, as_android=True)):
             if number == _MOST_ENTRIES:
                 raise Unread("limit", f"the app has more than {_MOST_ENTRIES:,} entries")
             self._add(central)

@@ -1,7 +1,7 @@
 """Android's compiled XML, read as leniently as the platform's ResXMLTree reads it.
 
-Android ignores the file's type field, skips chunks that it does not know, steps through attributes by their
-declared size, and decodes a string only when it is used. Tools that are stricter can be made to give up.
+Android skips chunks that it does not know, steps through attributes by their declared size, and decodes a
+string only when it is used. Older releases ignore the file's type field. Stricter tools give up.
 """
 
 import struct
@@ -16,10 +16,11 @@ _CHUNK = struct.Struct("<HHI")
 _POOL = struct.Struct("<8xIIII")
 _ELEMENT = struct.Struct("<4xIHHH")
 _ELEMENT_SIZE = 20
+_FEATURE_FLAG, _FEATURE_FLAG_SIZE = b"\1", 8  # a record that may lie between an element and its attributes
 _ATTRIBUTE = struct.Struct("<III3xBI")
 
 _XML, _STRING_POOL, _RESOURCE_MAP = 0x003, 0x001, 0x180
-_NODES = range(0x100, 0x105)
+_NODES, _KNOWN_NODES = range(0x100, 0x180), range(0x100, 0x105)
 _NAMESPACE, _START, _END = 0x100, 0x102, 0x103
 _IS_UTF8 = 0x100
 _NULL, _REFERENCE, _STRING = 0, 1, 3
@@ -144,11 +145,12 @@ class _Parser:
             at += size
 
     def _nodes(self) -> Iterator[tuple[_Chunk, _Strings]]:
-        """Only the tables that come before the first node count: later ones are decoys."""
+        """Only the tables that come before the first node, of whatever kind, count: later ones are decoys."""
         in_prologue = True
         for chunk in self._chunks():
             if chunk.kind in _NODES and self._strings is not None:
                 in_prologue = False
+            if chunk.kind in _KNOWN_NODES and self._strings is not None:
                 yield chunk, self._strings
             elif chunk.kind == _STRING_POOL and in_prologue:
                 self._strings = _Strings(self._data, chunk, self._oddities)
@@ -167,7 +169,9 @@ class _Parser:
 
     def _element(self, chunk: _Chunk, strings: _Strings) -> Element:
         name, start, stride, count = _ELEMENT.unpack_from(self._data, chunk.body)
-        if count and (start, stride) != (_ELEMENT_SIZE, _ATTRIBUTE.size):
+        has_flag = self._data.startswith(_FEATURE_FLAG, chunk.body + _ELEMENT_SIZE)
+        starts = (_ELEMENT_SIZE, _ELEMENT_SIZE + _FEATURE_FLAG_SIZE * has_flag)
+        if count and (start not in starts or stride != _ATTRIBUTE.size):
             detail = f"the attributes of <{strings[name]}> start at {start} and take {stride} bytes, not 20"
             self._oddities.tampering("manifest-attribute-size", detail)
         self._count(count)

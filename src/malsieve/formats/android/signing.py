@@ -1,4 +1,4 @@
-"""Whose certificates an app carries, under signature schemes v1 to v3.1. The signatures are not verified.
+"""Whose certificates an app carries, under signature schemes v1 to v3.2. The signatures are not verified.
 
 The layouts are those of https://source.android.com/docs/security/features/apksigning.
 """
@@ -18,7 +18,7 @@ from malsieve.formats.android.archive import Archive
 from malsieve.formats.android.oddities import Oddities
 from malsieve.formats.zip_directory import APK_SIGNATURES
 
-_SCHEMES = {0x7109871A: "v2", 0xF05368C0: "v3", 0x1B93AD61: "v3.1"}
+_SCHEMES = {0x7109871A: "v2", 0xF05368C0: "v3", 0x1B93AD61: "v3.1", 0x70E1C89F: "v3.2"}
 _JAR_SIGNATURE = re.compile(r"META-INF/[^/]*\.(RSA|DSA|EC)", re.IGNORECASE)
 _MOST_SIGNERS = 10
 _MOST_BLOCK_PAIRS = 1000

@@ -66,7 +66,7 @@ class _Archive:
 
     def _listed(self, directory: Directory) -> Unpacked:
         count, reached = 0, directory.start
-        for entry, reached in central_entries(self._data, directory):  # noqa: B007
+        for entry, reached in central_entries(self._data, directory, bool(self._as_read)):  # noqa: B007
             count += 1
             yield from self._entry(entry, directory.shift)
         if count < directory.count and directory.count != 0xFFFF:
