@@ -11,6 +11,7 @@ from malsieve.core.errors import unknown_format
 from malsieve.core.text import listing
 from malsieve.lab.data.dataset import CLEAN, MALICIOUS, NO_GROUP, Dataset, Mask, Period
 from malsieve.learn.model import Model
+from malsieve.learn.tensors import pack
 
 TRAINED_ON = "trained-on.safetensors"
 """The attachment by which a model knows its training files and groups again."""
@@ -27,7 +28,7 @@ def record_of(data: Dataset) -> dict[str, bytes]:
     if data.sha256 is None and data.groups is None:
         return {}
     record = {name: np.unique(marks[marks != NO_GROUP]) for name, marks in _marks(data).items()}
-    return {TRAINED_ON: safetensors.numpy.save(record | {"format": np.array([_FORMAT])})}
+    return {TRAINED_ON: pack(record | {"format": np.array([_FORMAT])})}
 
 
 def leakage(model: Model, data: Dataset) -> Iterator[str]:

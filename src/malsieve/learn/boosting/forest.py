@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.core.jit import kernel
 from malsieve.learn.matrix import Matrix
+from malsieve.learn.tensors import pack
 
 LEAF, NUMBER, ZERO_IS_MISSING, CATEGORY = range(4)
 """The kinds of node."""
@@ -96,7 +97,7 @@ class Forest:
         return leaves.reshape(len(dense), *self.roots.shape)
 
     def save(self, path: Path) -> None:
-        path.write_bytes(save({name: getattr(self, name) for name in DTYPES}))
+        path.write_bytes(pack({name: getattr(self, name) for name in DTYPES}))
 
     @classmethod
     def load(cls, path: Path, width: int) -> Self:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load, save
+from safetensors.numpy import load
 
 from malsieve.learn.conformal.distance import Landmarks
 from malsieve.learn.conformal.pvalues import (
@@ -17,6 +17,7 @@ from malsieve.learn.conformal.pvalues import (
 )
 from malsieve.learn.metrics import rate_interval
 from malsieve.learn.table import Floats, Indices, Table
+from malsieve.learn.tensors import pack
 
 FORMAT = 1
 REJECTION_BUDGET = 0.05
@@ -111,7 +112,7 @@ class Calibration:
             **{f"score.{number}": values for number, values in enumerate(self.by_score.classes)},
             **{f"distance.{number}": values for number, values in enumerate(self.by_distance.classes)},
         }
-        return bytes(save(arrays))
+        return pack(arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:

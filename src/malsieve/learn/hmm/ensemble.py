@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.core.errors import unknown_format
 from malsieve.learn.hmm.alphabet import Alphabet, Gram
@@ -17,6 +17,7 @@ from malsieve.learn.hmm.bank import Bank, normalised
 from malsieve.learn.hmm.kernels import Symbols
 from malsieve.learn.method import Contribution
 from malsieve.learn.table import Floats, Ragged
+from malsieve.learn.tensors import pack
 
 FORMAT = 1
 READINGS = 2
@@ -108,8 +109,9 @@ class Ensemble:
     def save(self, folder: Path) -> None:
         description = _Description(FORMAT, self.names, self.alphabet.order, self.alphabet.grams)
         (folder / _DESCRIPTION).write_bytes(msgspec.json.encode(description))
-        arrays = {"start": self.start, "transitions": self.transitions, "log_emissions": self.log_emissions}
-        (folder / _WEIGHTS).write_bytes(save(arrays))  # type: ignore[arg-type]
+        (folder / _WEIGHTS).write_bytes(
+            pack({"start": self.start, "transitions": self.transitions, "log_emissions": self.log_emissions})
+        )
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.learn.hmm.ensemble import Ensemble
 from malsieve.learn.hmm.rows import long_enough, tidy_rows
@@ -14,6 +14,7 @@ from malsieve.learn.hmm.training import OPTIONS
 from malsieve.learn.manifest import Target
 from malsieve.learn.method import Contribution, Method
 from malsieve.learn.table import Floats, Ragged, Table
+from malsieve.learn.tensors import pack
 
 LOG_ODDS_PER_NAT = 4  # of LLPO; it only spreads the scores over 0 to 1
 _FILE = "decision.safetensors"
@@ -47,8 +48,8 @@ class HmmMethod(Method):
 
     def save(self, folder: Path) -> None:
         self.ensemble.save(folder)
-        arrays = {field.name: np.array(getattr(self, field.name), order="C") for field in fields(self)[1:]}
-        (folder / _FILE).write_bytes(save(arrays))
+        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)[1:]}
+        (folder / _FILE).write_bytes(pack(arrays))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.matrix import Matrix, Sparse
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import to_scores
 from malsieve.learn.table import Table
+from malsieve.learn.tensors import pack
 
 BINS = 8
 _FILE = "bayes.safetensors"
@@ -80,8 +81,7 @@ class Bayes(Method):
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
-        arrays: dict[str, Any] = {"edges": self.edges, "weights": self.weights, "bias": self.bias}
-        (folder / _FILE).write_bytes(save(arrays))
+        (folder / _FILE).write_bytes(pack({"edges": self.edges, "weights": self.weights, "bias": self.bias}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

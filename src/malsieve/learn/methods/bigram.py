@@ -7,12 +7,13 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Floats, Table
+from malsieve.learn.tensors import pack
 from malsieve.learn.text import spelling
 from malsieve.learn.text.characters import CODES, SYMBOLS, Characters, as_read
 from malsieve.learn.text.pairs import PairScores, count_pairs, fewest_errors, score_pairs
@@ -87,7 +88,7 @@ class Bigram(Method):
         return [Contribution(f"text[{part}]", float(ratings.stretches.log_odds[0]))] if part else []
 
     def save(self, folder: Path) -> None:
-        (folder / _FILE).write_bytes(save({name: getattr(self, name) for name in _LAYOUT}))
+        (folder / _FILE).write_bytes(pack({name: getattr(self, name) for name in _LAYOUT}))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

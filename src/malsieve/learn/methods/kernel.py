@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.learn.likeness.index import LikenessIndex
 from malsieve.learn.likeness.kernel_machine import KernelMachine, narrow_power
@@ -16,6 +16,7 @@ from malsieve.learn.matrix import rows_of
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import sigmoid
 from malsieve.learn.table import Floats, Table
+from malsieve.learn.tensors import pack
 
 LOG_ODDS_PER_MARGIN = 7
 _FILE = "kernel.safetensors"
@@ -77,8 +78,8 @@ class Kernel(Method):
         return sorted(moved, key=lambda each: -abs(each.weight))
 
     def save(self, folder: Path) -> None:
-        arrays: dict[str, Any] = {**vars(self.rows), "weights": self.weights, "power": np.array([self.power])}
-        (folder / _FILE).write_bytes(save(arrays))
+        arrays = {**vars(self.rows), "weights": self.weights, "power": np.array([self.power])}
+        (folder / _FILE).write_bytes(pack(arrays))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

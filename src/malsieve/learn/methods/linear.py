@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.core.extras import needs_extra
 from malsieve.learn.encoder import Encoder
@@ -15,6 +15,7 @@ from malsieve.learn.matrix import Matrix
 from malsieve.learn.method import Contribution, Lesson, Method
 from malsieve.learn.odds import to_scores
 from malsieve.learn.table import Table
+from malsieve.learn.tensors import pack
 
 LOG_ODDS_PER_MARGIN = 2  # the squared hinge estimates 2p - 1, which has this slope at the boundary
 _FILE = "linear.safetensors"
@@ -68,8 +69,9 @@ class Linear(Method):
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
-        arrays = {"scaling": self.scaling, "weights": self.weights, "bias": self.bias}
-        (folder / _FILE).write_bytes(save(arrays))  # type: ignore[arg-type]
+        (folder / _FILE).write_bytes(
+            pack({"scaling": self.scaling, "weights": self.weights, "bias": self.bias})
+        )
 
     @classmethod
     def load(cls, folder: Path) -> Self:

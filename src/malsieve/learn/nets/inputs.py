@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.core.errors import MalsieveError
 from malsieve.learn.encoder import Encoder
@@ -16,6 +16,7 @@ from malsieve.learn.matrix import Matrix, items_of, rows_of
 from malsieve.learn.method import Contribution
 from malsieve.learn.nets.normalise import Normaliser
 from malsieve.learn.table import Indices, Table
+from malsieve.learn.tensors import pack
 
 MOST_SPARSE = 4096  # each one costs a row of weights, in every step of training
 _FILE = "normaliser.safetensors"
@@ -71,7 +72,7 @@ class Inputs:
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder)
-        (folder / _FILE).write_bytes(save(self.normaliser.to_tensors()))
+        (folder / _FILE).write_bytes(pack(self.normaliser.to_tensors()))
 
     @classmethod
     def load(cls, folder: Path) -> Self:

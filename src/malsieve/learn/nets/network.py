@@ -7,7 +7,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 from malsieve.learn.encoder import Encoder
 from malsieve.learn.method import Contribution, Method
@@ -15,6 +15,7 @@ from malsieve.learn.nets.forward import Forward, Weights
 from malsieve.learn.nets.inputs import Inputs, dense_rows
 from malsieve.learn.odds import to_scores
 from malsieve.learn.table import Table
+from malsieve.learn.tensors import pack
 
 _FILE = "network.safetensors"
 _BLOCK = 512  # rows at a time
@@ -65,7 +66,7 @@ class Network(Method):
 
     def save(self, folder: Path) -> None:
         self.input_layer.save(folder)
-        (folder / _FILE).write_bytes(save(self.weights))
+        (folder / _FILE).write_bytes(pack(self.weights))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
