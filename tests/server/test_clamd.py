@@ -224,3 +224,15 @@ def test_limits_updates_and_shutdown(serving):
             assert b"Newer" in in_flight.recv(99)
         assert server.process.wait(60) == 0
         assert not Path(server.socket).exists()
+
+
+def test_ctrl_c_stops_the_server_and_removes_its_socket(serving):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits SIG_IGN
+    try:
+        with serving() as server:
+            assert server.ask(b"PING") == b"PONG\n"
+            server.process.send_signal(signal.SIGINT)
+            assert server.process.wait(60) == 130
+            assert not Path(server.socket).exists()
+    finally:
+        signal.signal(signal.SIGINT, earlier)

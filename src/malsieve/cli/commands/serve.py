@@ -136,4 +136,5 @@ def _run(service: Service, servers: list[Callable[[Service], None]], news: list[
     for line in (*news, f"Ready, with {', '.join(layers)}{degraded}."):
         console.warn(line)
     for thread in threads:
-        thread.join()
+        while thread.is_alive():
+            thread.join(0.5)  # on Windows, Ctrl-C cannot interrupt a wait

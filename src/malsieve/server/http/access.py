@@ -1,7 +1,6 @@
 """Who may call what."""
 
 import hmac
-import os
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
@@ -63,7 +62,7 @@ def own_token_file(home: Path) -> Path:
     if not file.exists():
         with suppress(FileExistsError), replacing(file, exclusive=True) as scratch:
             scratch.touch(0o600)
-            scratch.write_text(new_token() + os.linesep)
+            scratch.write_text(f"{new_token()}\n")
     return file
 
 
