@@ -20,20 +20,13 @@ import tempfile
 import zipfile
 from email.message import EmailMessage
 from pathlib import Path
-from typing import NamedTuple
 
 from tables import header, row
+from timing import VERDICTS, Cost, cost_of
 
 KINDS = {"wheels": "*.whl", "npm tarballs": "*.tgz", "debs": "*.deb"}
 CLAMSCAN_LIMITS = ["--max-filesize=2000M", "--max-scansize=4000M", "--max-files=0", "--max-scantime=0"]
 MB = 1_000_000
-# A process starts with its parent's peak memory on record, so a small one stands in between.
-METER = """
-import os, subprocess, sys, time
-started = time.perf_counter()
-usage = os.wait4(subprocess.Popen(sys.argv[1:], stderr=subprocess.DEVNULL).pid, 0)[2]
-print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, file=sys.stderr)
-"""
 
 
 def chosen(folder: Path, pattern: str, size: int) -> list[Path]:
@@ -81,24 +74,14 @@ def write_mailbox(path: Path, wheels: list[Path], size: int) -> Path:
     return path
 
 
-class Run(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-    output: bytes
-
-    @property
-    def cells(self) -> tuple[str, str]:
-        return f"{self.seconds:.2f} ({self.cpu_seconds:.2f})", f"{self.megabytes:.0f}"
+def cells(cost: Cost) -> tuple[str, str]:
+    return f"{cost.seconds:.2f} ({cost.cpu_seconds:.2f})", f"{cost.megabytes:.0f}"
 
 
-def run(command: list[str | Path], home: Path) -> Run:
+def run(command: list[str | Path], home: Path) -> Cost:
     environment = {**os.environ, "MALSIEVE_HOME": str(home), "MALSIEVE_OFFLINE": "1"}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    done = subprocess.run(
-        [sys.executable, "-Sc", METER, *command], env=environment, capture_output=True, check=True
-    )
-    return Run(*map(float, done.stderr.split()), done.stdout)
+    return cost_of(command, VERDICTS, environment)
 
 
 def unpacked(report: dict) -> int:
@@ -115,8 +98,8 @@ def compare(label: str, paths: list[Path], work: Path) -> None:
         label,
         f"{sum(path.stat().st_size for path in paths) / MB:.1f}",
         f"{sum(map(unpacked, reports)) / MB:.0f}",
-        *ours.cells,
-        *theirs.cells,
+        *cells(ours),
+        *cells(theirs),
         f"{theirs.seconds / ours.seconds:.1f}x",
     )
 

@@ -9,13 +9,23 @@ import subprocess
 import sys
 import time
 import timeit
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tables import row
 
 MALSIEVE = str(Path(sys.executable).with_name("malsieve"))
 _FAILURE = re.compile(rb"^(error|Traceback|Usage)", re.IGNORECASE | re.MULTILINE)  # a skipped rule is none
+VERDICTS = (0, 1, 2, 3)  # the exit codes of a scan
+# A process starts with its parent's peak memory on record, so a small one stands in between.
+_METER = """
+import os, subprocess, sys, time
+started = time.perf_counter()
+_, status, used = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
+print("\\n", time.perf_counter() - started, used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 def seconds(command: Sequence[object], runs: int = 3) -> float:
@@ -25,7 +35,7 @@ def seconds(command: Sequence[object], runs: int = 3) -> float:
         started = time.perf_counter()
         done = subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         times.append(time.perf_counter() - started)
-        if done.returncode not in (0, 1, 2, 3) or _FAILURE.search(done.stderr):
+        if done.returncode not in VERDICTS or _FAILURE.search(done.stderr):
             sys.exit(f"{command[0]} failed: {done.stderr.decode()}")
     return statistics.median(times[1:])
 
@@ -35,16 +45,27 @@ def cpu_seconds(work: Callable[[], object], runs: int = 5) -> list[float]:
     return timeit.repeat(work, "gc.enable()", time.process_time, repeat=runs, number=1)
 
 
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # of the largest single process, workers included
+    output: bytes
+
+
+def cost_of(
+    command: Sequence[object], exits: Container[int] = (0,), env: dict[str, str] | None = None
+) -> Cost:
+    """Of one run, which must end with one of `exits`. Needs a POSIX system."""
+    done = subprocess.run([sys.executable, "-Sc", _METER, *map(str, command)], env=env, capture_output=True)
+    *errors, figures = done.stderr.decode().splitlines()
+    if done.returncode not in exits:
+        sys.exit("\n".join([f"failed: {' '.join(map(str, command))}", *errors]))
+    wall, cpu, peak = map(float, figures.split())
+    return Cost(wall, cpu, peak / (1e6 if sys.platform == "darwin" else 1e3), done.stdout)
+
+
 def peak_megabytes(command: Sequence[object]) -> float:
-    """Of the largest single process, workers included."""
-    # A child starts from its parent's peak, so a small process starts it.
-    ask = """
-import os, subprocess, sys
-print(os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)[2].ru_maxrss)"""
-    return (
-        int(subprocess.run([sys.executable, "-c", ask, *map(str, command)], capture_output=True).stdout)
-        / 1000
-    )
+    return cost_of(command, VERDICTS).megabytes
 
 
 def use_new_store(folder: Path, ember2024: Path) -> None:

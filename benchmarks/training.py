@@ -9,38 +9,20 @@ matrix straight from Arrow and fits once on every training row. Needs a POSIX sy
 
 import argparse
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
 
 from tables import header, row
+from timing import Cost, cost_of
 
 SPLIT = date(2017, 1, 1)
 NOT_IN_APPS = ("used-permission:", "restricted-api:", "url:")  # `train` leaves these out
 
 
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-    output: str
-
-
 def run(*arguments):
-    started = time.perf_counter()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
-        output = child.stdout.read()
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(command)}")
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, megabytes, output)
+    return cost_of([sys.executable, *arguments])
 
 
 def ours(data, trees):
@@ -121,7 +103,6 @@ def main():
     parser.add_argument("--out", help=argparse.SUPPRESS)
     given = parser.parse_args()
     trees = given.trees or (20 if given.scale else 300)
-    # Heavy steps run in children, since a child's peak memory starts from its parent's.
     if given.step == "bare":
         bare(given.data, trees)
     elif given.step == "tenfold":
