@@ -22,7 +22,7 @@ ENCRYPTED, SIZES_FOLLOW = 0x1, 0x8
 
 _LOCAL = struct.Struct("<6xHHH2xIIIHH")
 _CENTRAL = struct.Struct("<8xHHH2xIIIHHH8xI")
-_END = struct.Struct("<10xHIIH")
+_END = struct.Struct("<8xHHIIH")
 _END64 = struct.Struct("<32xQQQ")
 _LOCATOR64 = struct.Struct("<8xQ4x")
 _IN_ZIP64 = 0xFFFFFFFF
@@ -87,12 +87,10 @@ def android_directory(data: _Data, floor: int = 0) -> Directory | None:
     stop = data.rfind(END, max(0, len(data) - END_REACH), max(0, len(data) - _END.size + len(END)))
     if stop < 0:
         return theirs
-    count, size, start, comment_size = _END.unpack_from(data, stop)
-    count_on_disk = int.from_bytes(data[stop + 8 : stop + 10], "little")
+    count_on_disk, count, size, start, comment_size = _END.unpack_from(data, stop)
     is_saturated = _IN_ZIP64 in (size, start) or 0xFFFF in (count, count_on_disk, comment_size)
-    locator = stop - _LOCATOR64.size
-    if is_saturated and locator >= 0 and data[locator : locator + 4] == b"PK\x06\x07":
-        (record,) = _LOCATOR64.unpack_from(data, locator)
+    if is_saturated and _follows_zip64_locator(data, stop):
+        (record,) = _LOCATOR64.unpack_from(data, stop - _LOCATOR64.size)
         if record + _END64.size <= stop:
             count, size, start = _END64.unpack_from(data, record)
     is_same = theirs and (theirs.start, theirs.shift) == (start, 0) and theirs.stop >= min(start + size, stop)
@@ -101,10 +99,15 @@ def android_directory(data: _Data, floor: int = 0) -> Directory | None:
     return Directory(start, stop, min(len(data), stop + _END.size + comment_size), count, 0)
 
 
+def _follows_zip64_locator(data: _Data, end_record: int) -> bool:
+    locator = end_record - _LOCATOR64.size
+    return locator >= 0 and data[locator : locator + 4] == b"PK\x06\x07"
+
+
 def _directory_of(data: _Data, stop: int) -> Directory | None:
-    count, size, offset, comment_size = _END.unpack_from(data, stop)
+    _, count, size, offset, comment_size = _END.unpack_from(data, stop)
     end = min(len(data), stop + _END.size + comment_size)
-    if stop >= 76 and data[stop - 20 : stop - 16] == b"PK\x06\x07":
+    if stop >= 76 and _follows_zip64_locator(data, stop):
         record = data.rfind(b"PK\x06\x06", max(0, stop - 1024), stop - 72)
         if record >= 0:
             stop = record
