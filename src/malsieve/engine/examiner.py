@@ -114,8 +114,12 @@ class _Examination:
             ):
                 continue
             ran.append(layer)
-            if self._inspect(layer, sample, report) is Level.ALLOWED:
+            evidence = self._inspect(layer, sample, report)
+            if not evidence:
+                continue
+            if any(item.level is Level.ALLOWED for item in evidence):
                 return
+            self._keep_if_flagged(report)
         if is_oversize:
             why = f"over {self._limits.file_size:,} bytes (--max-file-size), so only hashes and rules ran"
             _add_gap(report, Unread("limit", why))
@@ -124,29 +128,24 @@ class _Examination:
         if self._examiner.deep or policy.weigh(report.evidence).is_flagged:
             _elaborate(ran, sample, report)
 
-    def _inspect(self, layer: Layer, sample: Sample, report: Report) -> Level | None:
-        """Adds the layer's finding to the report, and says whether the user has allowed the file."""
+    def _inspect(self, layer: Layer, sample: Sample, report: Report) -> Sequence[Evidence]:
+        """Adds the layer's finding to the report, and returns its evidence."""
         report.layers[layer.name] = layer.version
         try:
             finding = layer.inspect(sample)
         except Abstain as reason:
             if self._examiner.deep:  # or `explain` would say that it looked and found nothing
                 report.evidence.append(Evidence(layer.name, "abstained", valid_text(str(reason))))
-            return None
+            return ()
         except Exception as error:
             _add_gap(report, error, layer.name)
-            return None
+            return ()
         if report.score is None:
             report.score = finding.score
         if finding.score is not None and finding.credibility is not None:  # the user's own model comes last
             report.credibility, report.unsure = finding.credibility, finding.unsure
-        if not finding.evidence:
-            return None
         report.evidence += finding.evidence
-        if any(item.level is Level.ALLOWED for item in finding.evidence):
-            return Level.ALLOWED
-        self._keep_if_flagged(report)
-        return None
+        return finding.evidence
 
     def _keep_if_flagged(self, report: Report) -> None:
         if (verdict := policy.weigh(report.evidence)).is_flagged:
